@@ -1,0 +1,1 @@
+"""Data in and out: ISSA, BioSkin and users' tables."""

@@ -1,0 +1,86 @@
+"""Spectra from Meta's BioSkin decoder, with the parameters that produced them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skinsim.data.issa import FILES
+from skinsim.spectra import WAVELENGTHS, Array, InputError, as_table
+
+GRID = np.arange(380, 1000, 2)
+PARAMETERS = ("melanin_fraction", "blood_fraction", "thickness_um", "blood_oxygenation", "melanin_type_ratio")
+
+
+def load_bioskin(swapped: bool = False) -> pd.DataFrame:
+    """The 4,000 shipped spectra in percent. `swapped` gives the run with two decoder inputs exchanged."""
+    return pd.read_parquet(FILES / ("bioskin_swapped.parquet" if swapped else "bioskin.parquet"))
+
+
+def read_bioskin(
+    folder: Path | str, spectra: str = "spectra.csv.gz", network_inputs: str = "network_inputs.csv"
+) -> pd.DataFrame:
+    """Read and cross-check a BioSkin run: its spectra, `parameters.csv` and the decoder's inputs."""
+    folder = Path(folder)
+    parameters = _read_numbers(folder / "parameters.csv", header=0)
+    inputs = _read_numbers(folder / network_inputs).to_numpy()
+    fractions = _read_numbers(folder / spectra).to_numpy()
+    if missing := [name for name in PARAMETERS if name not in parameters]:
+        raise InputError(f"{folder / 'parameters.csv'}: add the missing column {missing[0]}.")
+    if not len(parameters) == len(inputs) == len(fractions):
+        raise InputError(
+            f"{folder}: the row counts differ: {len(fractions)} spectra, {len(parameters)} parameter rows "
+            f"and {len(inputs)} network inputs. Export all three from the same run."
+        )
+    _check_slots(inputs, parameters, folder / network_inputs)
+    if fractions.shape[1] != len(GRID):
+        raise InputError(
+            f"{folder / spectra}: {fractions.shape[1]} columns do not align with BioSkin's {len(GRID)} "
+            "wavelengths, 380-998 nm at 2 nm. Export the whole spectrum, without an index column."
+        )
+    if (outside := (fractions < 0) | (fractions > 1)).any():
+        row = outside.any(axis=1).argmax() + 1
+        raise InputError(f"{folder / spectra}, row {row}: reflectance must be a fraction from 0 to 1.")
+    ids = pd.Series(np.arange(1, len(fractions) + 1), name="id").astype(str)
+    bands = as_table(100 * fractions[:, np.searchsorted(GRID, WAVELENGTHS)])
+    return pd.concat([ids, parameters[list(PARAMETERS)], bands], axis=1)
+
+
+def _read_numbers(path: Path, header: int | None = None) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, header=header, dtype=float)
+    except (OSError, EOFError, ValueError) as error:
+        raise InputError(f"{path}: expected BioSkin's comma-separated numbers ({error}).") from error
+    if not (finite := np.isfinite(table).all(axis=1)).all():
+        raise InputError(
+            f"{path}, row {finite.argmin() + 1}: a value is missing or not finite. Export it again."
+        )
+    return table
+
+
+def _check_slots(inputs: Array, parameters: pd.DataFrame, path: Path) -> None:
+    slots = {
+        "melanin": parameters["melanin_fraction"].abs() ** (1 / 3),
+        "blood": parameters["blood_fraction"].abs() ** (1 / 4),
+        "thickness": (parameters["thickness_um"] / 1e4 - 0.001) / 0.034,
+        "melanin type ratio": parameters["melanin_type_ratio"],
+        "blood oxygenation": parameters["blood_oxygenation"],
+        "occlusion": np.ones(len(parameters)),
+    }
+    if inputs.shape[1] != len(slots):
+        raise InputError(
+            f"{path}: expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}."
+        )
+    for slot, (name, expected) in enumerate(slots.items()):
+        matches = np.isclose(inputs, np.asarray(expected)[:, None], atol=1e-5).all(axis=0)
+        if matches[slot]:
+            continue
+        if matches.any():
+            other = int(matches.argmax())
+            raise InputError(
+                f"{path}: slots {slot + 1} ({name}) and {other + 1} ({list(slots)[other]}) are swapped. "
+                "Exchange the two columns and run BioSkin again."
+            )
+        raise InputError(
+            f"{path}: slot {slot + 1} ({name}) is not the scaled value of parameters.csv. Fix its scaling."
+        )

@@ -1,0 +1,1 @@
+"""Splits, corruptions and metrics that put filters and models to the test."""

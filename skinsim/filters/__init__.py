@@ -1,0 +1,1 @@
+"""Outlier detectors for skin spectra, behind one scikit-learn interface."""
