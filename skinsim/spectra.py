@@ -1,5 +1,6 @@
 """The wavelength grid and what is read straight off a spectrum. Reflectance is in percent throughout."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -130,15 +131,11 @@ def tone_class(spectra: Spectra) -> pd.Categorical:
     return eumelanin_class(melanin_index(spectra), TONES)
 
 
+@cache
 def _derivative_matrix() -> Array:
-    # scipy.signal has this filter, but importing it would add a third to the run time of `skinsim check`.
-    slopes = np.vander(np.arange(5), 3, increasing=True) * [1, 2, 3]
-    window = slopes @ np.linalg.pinv(np.vander(np.arange(5), 4, increasing=True))[1:] / 10
-    matrix = np.zeros((len(BANDS), len(BANDS)))
-    for band in range(len(BANDS)):
-        start = min(max(band - 2, 0), len(BANDS) - 5)
-        matrix[start : start + 5, band] = window[band - start]
-    return matrix
+    from scipy.signal import savgol_filter  # slow to import, and seldom needed
+
+    return savgol_filter(np.eye(len(BANDS)), window_length=5, polyorder=3, deriv=1, delta=10)
 
 
 def derivative(spectra: Spectra) -> Array:
@@ -157,3 +154,9 @@ def spectral_shape(spectra: Spectra) -> pd.Categorical:
     slopes = derivative(spectra)[:, BANDS.index("500") : BANDS.index("600") + 1]
     turns = ((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0)).sum(axis=1)
     return pd.Categorical.from_codes(np.minimum(turns, 2), ["Increasing", "U", "W"])
+
+
+def largest_departure(departures: Array) -> tuple[Array, Array]:
+    """For each row, the column of largest magnitude, and whether the value there is positive."""
+    column = np.abs(departures).argmax(axis=1)
+    return column, departures[np.arange(len(column)), column] > 0

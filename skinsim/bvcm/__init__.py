@@ -1,0 +1,1 @@
+"""The Bayesian varying-coefficient model: bases, posterior, two samplers and the estimator."""
