@@ -1,0 +1,169 @@
+"""The one writer of tables: atomic, streamed, never over an input, and with users' text kept as text."""
+
+import gzip
+import math
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skinsim.data.formats import NUMBER
+from skinsim.spectra import InputError
+
+EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+_BIOSKIN_FILES = ("spectra.csv.gz", "parameters.csv", "network_inputs.csv")
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[Path]:
+    """A temporary path, with the same suffix, whose file replaces `path` only if the block succeeds."""
+    path = Path(path)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".partial-{os.urandom(8).hex()}{path.suffix}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def check_output(
+    path: Path | str, inputs: Iterable[Path | str] = (), extensions: tuple[str, ...] = EXTENSIONS
+) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written."""
+    path = Path(path)
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: the output must be a file. Name one, such as {path / 'results.csv'}.")
+    if not path.name.lower().endswith(extensions):
+        raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(extensions)}.")
+    target = path.resolve()
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: {folder} is not a folder that can be written to. Choose another.")
+    for source in map(Path, inputs):
+        for file in [source / name for name in _BIOSKIN_FILES] if source.is_dir() else [source]:
+            if target.exists() and file.exists() and target.samefile(file):
+                raise InputError(f"{path}: the output would replace the input {file}. Choose another name.")
+
+
+def write_table(
+    chunks: Iterable[pd.DataFrame] | pd.DataFrame, path: Path | str, inputs: Iterable[Path | str] = ()
+) -> None:
+    """Write one table, whole or as chunks with the same columns, in the format that the extension names."""
+    check_output(path, inputs)
+    name = Path(path).name.lower()
+    tables = (_as_arrow(frame, name) for frame in ([chunks] if isinstance(chunks, pd.DataFrame) else chunks))
+    first = next(tables, pa.table({}))
+    schema = first.schema
+    uniform = (table if table.schema == schema else table.cast(schema) for table in chain([first], tables))
+    try:
+        with replacing(path) as temporary:
+            if name.endswith(".parquet"):
+                _write_parquet(uniform, schema, temporary)
+            elif name.endswith(".xlsx"):
+                _write_workbook(uniform, temporary, path)
+            else:
+                _write_text(uniform, schema, temporary, "\t" if name.endswith(".tsv") else ",")
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write ({error}). Free some space or choose another place."
+        ) from error
+
+
+def _as_arrow(frame: pd.DataFrame, file_name: str) -> pa.Table:
+    columns = []
+    for _, column in frame.items():
+        try:
+            cells = pa.array(column, from_pandas=True)
+        except pa.ArrowException:  # objects of several types
+            cells = pa.array(column.astype(str))
+        if pa.types.is_dictionary(cells.type):  # chunks differ in their categories
+            cells = cells.cast(cells.type.value_type)
+        plain = (
+            pa.types.is_primitive(cells.type)
+            or pa.types.is_string(cells.type)
+            or pa.types.is_large_string(cells.type)
+        )
+        if pa.types.is_null(cells.type) or not (plain or file_name.endswith(".parquet")):
+            cells = pa.array(column.astype(str))
+        columns.append(cells)
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
+    from pyarrow import parquet
+
+    # Floats seldom repeat, and trying a dictionary on them takes most of the time.
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def _defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before the text that a spreadsheet would run as a formula."""
+    if cells.type not in (pa.string(), pa.large_string()):
+        return cells
+    formula = pc.match_substring_regex(cells, r"(?s)^\s*[-=+@].")
+    if not pc.any(formula).as_py():
+        return cells
+    formula = pc.and_not(formula, pc.match_substring_regex(cells, rf"^ *{NUMBER} ?%?$"))
+    return pc.if_else(formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+
+
+def _write_text(tables: Iterable[pa.Table], schema: pa.Schema, file: Path, delimiter: str) -> None:
+    from pyarrow import csv
+
+    names = _defused(pa.array(schema.names, pa.string())).to_pylist()
+    with gzip.open(file, "wb", compresslevel=1) if file.suffix.lower() == ".gz" else file.open("wb") as sink:
+        for number, table in enumerate(tables):
+            options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
+            csv.write_csv(pa.table([_defused(cells) for cells in table.columns], names=names), sink, options)
+
+
+def _write_workbook(tables: Iterable[pa.Table], file: Path, path: Path | str) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    held: list[pa.Table] = []  # writing is slow, so find out first whether everything fits
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
+            raise InputError(
+                f"{path}: a worksheet holds {EXCEL_ROWS - 1:,} rows of {EXCEL_COLUMNS:,} columns at most. "
+                "Write .csv or .parquet instead."
+            )
+    batches = (batch.to_pydict() for table in held for batch in table.to_batches(4096))
+    rows = chain(
+        [held[0].column_names], *[(row for batch in batches for row in zip(*batch.values(), strict=True))]
+    )
+    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    try:
+        with Workbook(file, options) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for row, cells in enumerate(rows):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, float) and not math.isfinite(cell):
+                        sheet.write_string(row, column, str(cell))
+                    elif not isinstance(cell, str):
+                        sheet.write(row, column, cell)
+                    elif len(cell) > EXCEL_CHARACTERS:
+                        raise InputError(
+                            f"{path}: row {row + 1} has text too long for a cell. Write .csv instead."
+                        )
+                    elif cell.startswith("<r>"):  # xlsxwriter would copy it into the file as XML
+                        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+                    else:
+                        sheet.write_string(row, column, cell)
+    except FileCreateError as error:
+        raise OSError(error) from error
