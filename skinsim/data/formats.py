@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,7 +17,7 @@ import pyarrow as pa
 
 from skinsim.spectra import FAULT, InputError
 
-NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 CHUNK_CELLS = 2**21
 CHUNK_TEXT = 2**24
 MAX_COLUMNS = 20_000
@@ -34,6 +35,8 @@ class Sheet:
 
 def open_sheets(path: Path) -> Iterable[Sheet]:
     """The file's sheets. Its first bytes tell the format, as extensions are often wrong."""
+    if path.exists() and not path.is_file():
+        raise InputError("a pipe or device cannot be read twice. Save the spectra to a file.")
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PK\x03\x04":
@@ -52,7 +55,7 @@ def _head(rows: Iterable[Sequence[Any]]) -> list[list[str]]:
                 f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum."
             )
         head.append(["" if cell is None else str(cell).strip() for cell in row])
-        if (filled := filled + min(len(row) - head[-1].count(""), 200)) > 3000:
+        if (filled := filled + min(len(row) - head[-1].count(""), 200)) > 1400:
             break
     return head
 
@@ -79,18 +82,20 @@ def _array(path: Path) -> Sheet:
 def _parquet(path: Path) -> Sheet:
     from pyarrow import parquet
 
-    def read(start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
-        wanted = [names[column] for column in columns]
+    def batches(size: int, wanted: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         # Small buffers and no read-ahead, because one row group may hold the whole file.
         with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            for batch in file.iter_batches(
-                CHUNK_CELLS // max(len(wanted), 32), columns=wanted, use_threads=False
-            ):
-                yield _table(columns, (batch[name] for name in wanted))
+            yield from file.iter_batches(size, columns=wanted, use_threads=False)
+
+    def read(start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
+        wanted = [names[column] for column in columns]
+        for batch in batches(CHUNK_CELLS // max(len(wanted), 32), wanted):
+            yield _table(columns, (batch[name] for name in wanted))
 
     names = parquet.read_schema(path).names
-    with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        first = [row.values() for batch in islice(file.iter_batches(20), 1) for row in batch.to_pylist()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the column {repeated[0]!r} occurs twice. Remove or rename one of the two.")
+    first = [row.values() for batch in islice(batches(20), 1) for row in batch.to_pylist()]
     return Sheet("Parquet", _head([names, *first]), read)
 
 
@@ -197,18 +202,19 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
     """The cells as text at pyarrow's speed; None if there are blank, ragged or space-aligned rows."""
     from pyarrow import csv as arrow
 
-    framed = f"\n{text}\n"
+    blank = r'[ \t",;|]+(\n|\Z)'
     if (
-        re.search(r'\n[ \t",;|]+\n', framed)
+        re.match(blank, text)
+        or re.search(rf"\n{blank}", text)
         or ('"' in text and (text.count('"') % 2 or f'{delimiter} "' in text))
-        or (delimiter == " " and ("  " in text or "\n " in framed))
+        or (delimiter == " " and ("  " in text or "\n " in text or text[0] == " "))
     ):
         return None
     names = [str(column) for column in columns]
     try:
         return arrow.read_csv(
-            pa.BufferReader(framed.encode()),
-            arrow.ReadOptions(column_names=[str(column) for column in range(width)], use_threads=False),
+            pa.BufferReader(text.encode()),
+            arrow.ReadOptions(column_names=[str(column) for column in range(width)]),
             arrow.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
             arrow.ConvertOptions(
                 include_columns=names,

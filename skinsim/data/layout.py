@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,9 @@ ID_NAMES = (  # best first, without case or punctuation; last, the index columns
     *("spectrum", "sample", "name", "dataname", "record", "measurement", "specimen", "label"),
     *("indexlevel0", "unnamed0"),
 )
-_LABEL = re.compile(rf"(\D*?)[\W_]*({NUMBER})[\W_]*(?:nm)?\W*", re.IGNORECASE)
+_LABEL = re.compile(rf"(?:(\D*?[^\W\d])[\W_]*)?({NUMBER})[\W_]*(?:nm)?\W*", re.IGNORECASE)
 _REFLECTANCE = r"r|refl\w*|values?|percent|fraction"
-_WAVELENGTH = r"wave\w*|wellenl\w*|lambda\w*|λ\w*|wl(nm)?|nm|band"
+_WAVELENGTH = r"wave\w*|wellenl\w*|lambda\w*|λ\w*|wl(nm)?|nm|band|indexlevel0"
 
 
 @dataclass
@@ -42,10 +43,14 @@ def find_layout(sheet: Sheet, given: Array | None) -> Layout:
     if not rows:
         raise InputError("there is no data. Export the spectra again.")
     labels = {index: _wavelengths(row) for index, row in rows.items()}
-    top = max(labels, key=lambda index: len(labels[index]))
-    found = list(labels[top].values())
-    covers = len(found) >= 3 and min(found) <= WAVELENGTHS[0] and max(found) >= WAVELENGTHS[-1]
-    if not covers and (place := _wavelength_column(rows, named_only=given is not None)):
+    distinct = {index: set(found.values()) for index, found in labels.items()}
+    most = max(map(len, distinct.values()))
+    top = next(index for index in rows if len(distinct[index]) >= most / 2)
+    found = distinct[top]
+    covers = len(found) >= 10 and min(found) <= WAVELENGTHS[0] and max(found) >= WAVELENGTHS[-1]
+    place = _wavelength_column(rows, named_only=covers or given is not None)
+    # Spectra in columns may be numbered like wavelengths; then the corner cell and its column decide.
+    if place and (not covers or (place[2] == 0 and re.match("wave", rows[top][0], re.IGNORECASE))):
         return _down_the_sheet(sheet, *place)
     if len(found) >= 3:
         return _in_rows(sheet, "spectra in rows", rows[top], top + 1, labels[top])
@@ -61,12 +66,11 @@ def _wavelengths(cells: list[str]) -> dict[int, float]:
     families: dict[str, dict[int, float]] = {"": {}}
     for position, cell in enumerate(cells):
         if match := _LABEL.fullmatch(cell):
-            prefix = re.sub(f"^({_REFLECTANCE}|{_WAVELENGTH})$", "", _plain(match[1]))
+            prefix = re.sub(f"^({_REFLECTANCE}|{_WAVELENGTH})$", "", _plain(match[1])) if match[1] else ""
             families.setdefault(prefix, {})[position] = float(match[2].replace(",", "."))
     family = families[""] if len(families[""]) >= 3 else max(families.values(), key=len)
-    if _is_count(list(family.values())):
-        return {}
-    return {position: value for position, value in family.items() if 150 <= value <= 3000}
+    plausible = {position: value for position, value in family.items() if 150 <= value <= 3000}
+    return {} if _is_count(list(family.values())) or len(plausible) < len(family) / 2 else plausible
 
 
 def _is_count(values: list[float]) -> bool:
@@ -105,7 +109,7 @@ def _in_rows(sheet: Sheet, words: str, header: list[str], start: int, grid: dict
 
 
 def _without_wavelengths(sheet: Sheet, rows: dict[int, list[str]], given: Array | None) -> Layout:
-    number = re.compile(rf"{NUMBER} ?%?|nan|[-+]?inf", re.IGNORECASE)
+    number = re.compile(rf"{NUMBER} ?%?|nan?|#?n/a|null|[-+]?inf", re.IGNORECASE)
     numeric = {i: [j for j, cell in enumerate(row) if number.fullmatch(cell)] for i, row in rows.items()}
     most = max(map(len, numeric.values()))
     if not most:
@@ -115,7 +119,11 @@ def _without_wavelengths(sheet: Sheet, rows: dict[int, list[str]], given: Array 
     filled = Counter(j for index in data for j in numeric[index] if j < width)
     columns = [j for j in range(min(filled), max(filled) + 1) if j in filled or j > 0]
     start, header = data[0], [""] * width
-    above = [index for index in rows if index < start and sum(map(bool, rows[index])) > most / 2]
+    above = [  # titles are narrow and have words
+        index
+        for index, row in rows.items()
+        if index < start and (sum(map(bool, row)) > most / 2 or (len(row) == width and 0 in numeric[index]))
+    ]
     if _is_count([float(rows[start][j]) if rows[start][j].isdecimal() else -1 for j in numeric[start]]):
         columns, header, start = numeric[start], rows[start], start + 1
     elif above and any(map(number.fullmatch, rows[above[0]])):  # not a heading but a badly damaged spectrum
@@ -142,22 +150,19 @@ def _wavelength_column(rows: dict[int, list[str]], named_only: bool) -> tuple[in
     """The header row (or -1), first data row and position of a column of wavelengths."""
     order = list(rows)
 
-    def runs_down(first: int, column: int) -> bool:
-        cells = ["".join(rows[index][column : column + 1]) for index in order[first : first + 3]]
-        return len(_wavelengths(cells)) == 3
+    def below(at: int, column: int) -> list[float]:
+        cells = ["".join(rows[index][column : column + 1]) for index in order[at : at + 3]]
+        return list(_wavelengths(cells).values())
 
     for at, index in enumerate(order):
         for column, cell in enumerate(rows[index]):
-            named = re.fullmatch(_WAVELENGTH, _plain(cell))
-            if named and (
-                runs_down(at + 1, column) or runs_down(at + 2, column)
-            ):  # perhaps below a row of units
+            # Two rows down, as a row of units may come first.
+            if re.fullmatch(_WAVELENGTH, _plain(cell)) and below(at + 2, column):
                 return index, index + 1, column
-    for at, index in enumerate([] if named_only else order):
-        for column in (0, 1):
-            if runs_down(at, column):
-                headed = at > 0 and any(rows[order[at - 1]][column + 1 :])
-                return order[at - 1] if headed else -1, index, column
+    for (at, index), column in product(enumerate(order), () if named_only else (0, 1)):
+        if len(set(below(at, column))) == 3:
+            headed = at > 0 and any(rows[order[at - 1]][column + 1 :])
+            return order[at - 1] if headed else -1, index, column
     return None
 
 
@@ -167,11 +172,8 @@ def _down_the_sheet(sheet: Sheet, top: int, start: int, column: int) -> Layout:
     tables, cells = [], 0
     for table in sheet.read(start, list(range(width)), width):
         _refuse_past_limit(cells := cells + len(table) * width)
-        if FAULT in table.column_names and (surplus := table[FAULT].is_valid().index(True).as_py()) >= 0:
-            raise InputError(
-                f"the row that starts {table[0][surplus]}, {table[1][surplus]} has {table[FAULT][surplus]}. "
-                "Remove the extra separator."
-            )
+        if FAULT in table.column_names and (row := table[FAULT].is_valid().index(True).as_py()) >= 0:
+            raise InputError(f"the row that starts {table[0][row]} has {table[FAULT][row]}. Remove one.")
         tables.append(table.select(range(width)))
     table = pa.concat_tables(tables)
     others = {
@@ -237,9 +239,9 @@ def _long_form(table: pa.Table, others: dict[int, str], column: int, value: int)
             "Give each spectrum its own id, in a column named id."
         )
     # A spectrum need not have the wavelengths between our bands that finer spectra in its file have.
-    nearest = np.abs(grid[:, None] - grid[np.isin(grid, WAVELENGTHS)])
-    if nearest.shape[1] == len(WAVELENGTHS):
-        source = np.where(source < 0, source[np.isin(grid, WAVELENGTHS)][nearest.argmin(axis=1)], source)
+    if (ours := np.isin(grid, WAVELENGTHS)).sum() == len(WAVELENGTHS):
+        nearest = np.abs(grid[:, None] - WAVELENGTHS).argmin(axis=1)
+        source = np.where(source < 0, source[ours][nearest], source)
     cells = table[value].combine_chunks()
     constant = [j for j in others if text[j].equals(text[j].take(first[spectrum]).reset_index(drop=True))]
     columns = [table[j].take(first) for j in constant] + [

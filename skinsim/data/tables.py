@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,15 @@ from skinsim.data.values import Grid, as_text, detect_units, numbers
 from skinsim.spectra import BANDS, FAULT, Array, InputError
 
 SCALES = {"percent": 1, "fraction": 100}
+_DAMAGE = (  # what the libraries raise on a broken file; NumPy parses its header as Python
+    *(OSError, EOFError, ValueError, SyntaxError, TokenError),
+    *(csv.Error, zlib.error, zipfile.BadZipFile, pa.ArrowException),
+)
 
 
 @dataclass
 class SpectraFile:
-    """An opened file. `chunks()` yields tables of `id`, the other columns, the bands in percent and `FAULT`."""
+    """`chunks()` yields tables of `id`, the other columns, the bands in percent and `FAULT`."""
 
     description: str
     size: int | None
@@ -105,15 +110,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
     except UnicodeError as error:
         raise InputError(f"{path}: the text changes encoding ({error}). Save it as UTF-8.") from error
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        csv.Error,
-        zlib.error,
-        zipfile.BadZipFile,
-        pa.ArrowException,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path}: the file is damaged or not a table ({' '.join(str(error).split()).rstrip('.')}). "
             "Export it again as CSV, xlsx, Parquet or .npy."
@@ -126,15 +123,13 @@ def _refuse_past(limit: int | None, count: int) -> None:
 
 
 def _first_layout(path: Path, given: Array | None) -> tuple[str, Layout]:
-    failures = []
+    failures: list[tuple[int, str]] = []
     for sheet in open_sheets(path):
         try:
             return sheet.format, find_layout(sheet, given)
         except InputError as error:
-            failures.append(
-                (sum(map(len, sheet.head)), f"{sheet.format}: {error}" if failures else str(error))
-            )
-    raise InputError(max(failures)[1])
+            failures.append((sum(map(len, sheet.head)), f"{error} (Read as {sheet.format}.)"))
+    raise InputError(max(failures)[1])  # that of the largest sheet
 
 
 def _open_table(path: Path, given: Array | None, units: str | None, limit: int | None) -> SpectraFile:
@@ -143,15 +138,12 @@ def _open_table(path: Path, given: Array | None, units: str | None, limit: int |
     if given is not None and (len(given) != len(own) or not np.allclose(np.sort(given), own, atol=0.01)):
         raise InputError(f"it names other wavelengths itself ({grid.words}). Leave out --wavelengths.")
 
-    def read(columns: list[int]) -> Iterator[tuple[int, pa.Table]]:
+    def tables(columns: list[int]) -> Iterator[tuple[int, pa.Table]]:
         done = 0
-        for table in filter(len, layout.read(columns)):
+        for table in whole or filter(len, layout.read(columns)):
             _refuse_past(limit, done + len(table))
             yield done, table
             done += len(table)
-
-    def tables(columns: list[int]) -> Iterator[tuple[int, pa.Table]]:
-        return iter(whole) if whole else read(columns)
 
     def chunks() -> Iterator[pd.DataFrame]:
         with _naming(path):
@@ -159,11 +151,10 @@ def _open_table(path: Path, given: Array | None, units: str | None, limit: int |
                 yield _frame(table, done, layout.carried, *grid.bands(table, scale))
 
     wanted = [*layout.carried, *grid.columns]
-    first = list(islice(read(wanted), 2))
-    if not first:
+    whole = list(islice(filter(len, layout.read(wanted)), 2))
+    if not whole:
         raise InputError("there is a header but no spectra below it. Export the spectra again.")
-    whole, size = (first, len(first[0][1])) if len(first) == 1 else (None, None)
-    del first
+    whole, size = (whole, len(whole[0])) if len(whole) == 1 else ([], None)  # a small file is read only once
     source = "given" if units else "detected"
     if units is None:  # from the whole file, as its start may be all dark
         probed = (np.array([numbers(table[str(j)]) for j in grid.probes]) for _, table in tables(grid.probes))
@@ -178,6 +169,7 @@ def _frame(
     table: pa.Table, done: int, carried: dict[int, str], bands: Array, faults: pd.Series
 ) -> pd.DataFrame:
     columns = {name: table[str(position)] for position, name in carried.items()}
+    columns |= {name: as_text(cells) for name, cells in columns.items() if cells.type == pa.string()}
     ids = columns.pop("id") if "id" in columns else pa.array(np.arange(done, done + len(table)) + 1)
     others = pa.table({"id": as_text(ids).fill_null("")} | columns).to_pandas(types_mapper=_nullable)
     frame = pd.concat([others, pd.DataFrame(bands, columns=BANDS, copy=False), faults.rename(FAULT)], axis=1)

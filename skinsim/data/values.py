@@ -37,7 +37,7 @@ def numbers(cells: pa.ChunkedArray, scale: float = 1) -> Array:
 def detect_units(chunks: Iterable[Array]) -> tuple[str, int]:
     """The units, and the number of spectra, from a whole file's (4, n) values at `PROBES_NM`."""
     counts, size = np.zeros(4, int), 0
-    examples: dict[int, int] = {}
+    first = np.full(4, np.inf)
     for probes in chunks:
         blue, (a, b, c) = probes[0], probes[1:]
         red = np.maximum(
@@ -46,16 +46,14 @@ def detect_units(chunks: Iterable[Array]) -> tuple[str, int]:
         # Skin reflects more red than blue. Black objects and failed readings in percent do not.
         like_fractions = (red > 0.01) & (red < 0.7) & (red / 1.2 > blue)
         kinds = np.array([(red > 1.5) & (red <= 100), like_fractions, red > 1, (red > 0) & (red < np.inf)])
-        examples = {
-            kind: size + int(kinds[kind].argmax()) + 1 for kind in (0, 1) if kinds[kind].any()
-        } | examples
+        first = np.minimum(first, np.where(kinds.any(axis=1), size + kinds.argmax(axis=1) + 1, np.inf))
         counts, size = counts + kinds.sum(axis=1), size + len(red)
     percent, fraction, above_one, usable = counts
     many = max(0.05 * usable, min(3, usable / 3), 1)
     if min(percent, fraction) >= many:
         raise InputError(
-            f"units are mixed: {percent:,} spectra are in percent (the first is number {examples[0]:,}) and "
-            f"{fraction:,} are fractions (the first is number {examples[1]:,}). Convert one kind, or give --units."
+            f"units are mixed: {percent:,} spectra are in percent (first: number {first[0]:.0f}) and "
+            f"{fraction:,} are fractions (first: number {first[1]:.0f}). Convert one kind, or give --units."
         )
     return "percent" if percent >= many or above_one >= usable / 2 else "fraction", size
 
@@ -101,7 +99,7 @@ class Grid:
         faults = pa.nulls(len(table), pa.string())
         if len(rows := np.flatnonzero(~((values.min(axis=0) > 0) & (values.max(axis=0) < 100)))):
             bad = values[:, rows]
-            severity = np.select([np.isnan(bad), np.isinf(bad), bad <= 0, bad >= 100], np.int8([4, 3, 2, 1]))
+            severity = np.select([np.isnan(bad), np.isinf(bad), bad <= 0, bad >= 100], [4, 3, 2, 1])
             worst, sentences = severity.argmax(axis=0), np.full(len(table), None)
             for source in np.unique(worst):
                 here, nm = rows[worst == source], self.nm[source]

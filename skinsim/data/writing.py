@@ -17,6 +17,7 @@ from skinsim.spectra import InputError
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+_TEXT = (pa.string(), pa.large_string())
 _BIOSKIN_FILES = ("spectra.csv.gz", "parameters.csv", "network_inputs.csv")
 
 
@@ -88,12 +89,8 @@ def _as_arrow(frame: pd.DataFrame, file_name: str) -> pa.Table:
             cells = pa.array(column.astype(str))
         if pa.types.is_dictionary(cells.type):  # chunks differ in their categories
             cells = cells.cast(cells.type.value_type)
-        plain = (
-            pa.types.is_primitive(cells.type)
-            or pa.types.is_string(cells.type)
-            or pa.types.is_large_string(cells.type)
-        )
-        if pa.types.is_null(cells.type) or not (plain or file_name.endswith(".parquet")):
+        flat = pa.types.is_primitive(cells.type) or cells.type in _TEXT
+        if cells.type == pa.null() or not (flat or file_name.endswith(".parquet")):
             cells = pa.array(column.astype(str))
         columns.append(cells)
     return pa.table(columns, names=[str(name) for name in frame.columns])
@@ -111,7 +108,7 @@ def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) ->
 
 def _defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Put an apostrophe before the text that a spreadsheet would run as a formula."""
-    if cells.type not in (pa.string(), pa.large_string()):
+    if cells.type not in _TEXT:
         return cells
     formula = pc.match_substring_regex(cells, r"(?s)^\s*[-=+@].")
     if not pc.any(formula).as_py():
@@ -123,8 +120,9 @@ def _defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def _write_text(tables: Iterable[pa.Table], schema: pa.Schema, file: Path, delimiter: str) -> None:
     from pyarrow import csv
 
+    gzipped = file.suffix.lower() == ".gz"
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
-    with gzip.open(file, "wb", compresslevel=1) if file.suffix.lower() == ".gz" else file.open("wb") as sink:
+    with file.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw, mtime=0) if gzipped else raw as sink:
         for number, table in enumerate(tables):
             options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
             csv.write_csv(pa.table([_defused(cells) for cells in table.columns], names=names), sink, options)
@@ -142,16 +140,14 @@ def _write_workbook(tables: Iterable[pa.Table], file: Path, path: Path | str) ->
                 f"{path}: a worksheet holds {EXCEL_ROWS - 1:,} rows of {EXCEL_COLUMNS:,} columns at most. "
                 "Write .csv or .parquet instead."
             )
-    batches = (batch.to_pydict() for table in held for batch in table.to_batches(4096))
-    rows = chain(
-        [held[0].column_names], *[(row for batch in batches for row in zip(*batch.values(), strict=True))]
-    )
+    batches = (batch for table in held for batch in table.to_batches(4096))
+    body = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
     options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     try:
         with Workbook(file, options) as book:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
-            for row, cells in enumerate(rows):
+            for row, cells in enumerate(chain([held[0].column_names], body)):
                 for column, cell in enumerate(cells):
                     if isinstance(cell, float) and not math.isfinite(cell):
                         sheet.write_string(row, column, str(cell))

@@ -1,0 +1,98 @@
+import os
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skinsim.data import writing
+from skinsim.data.writing import EXTENSIONS, check_output, replacing, write_table
+from skinsim.spectra import InputError
+
+TABLE = pd.DataFrame({"id": ["007", "b"], "score": [1.5, 2.5]})
+RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "https://example.org", "<r><t>x</t></r>"]
+
+
+def read_back(path):
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path)
+    if path.suffix == ".xlsx":
+        return pd.read_excel(path, dtype=str)
+    return pd.read_csv(path, dtype=str, sep="\t" if path.suffix == ".tsv" else ",")
+
+
+@pytest.mark.parametrize("extension", [*EXTENSIONS, ".CSV"])
+def test_chunks_make_one_table(tmp_path, extension):
+    first = TABLE.assign(verdict=pd.Categorical(["x", "y"]), note=None, score=[np.nan, -np.inf])
+    second = TABLE.assign(verdict=pd.Categorical(["z", "z"]), note=[1, "two"])
+    write_table(iter([first, second]), path := tmp_path / "new" / f"out{extension}")
+    table = read_back(path)
+    assert list(table["id"]) == ["007", "b"] * 2
+    assert list(table["verdict"]) == ["x", "y", "z", "z"]
+    assert list(table["note"].fillna("")) == ["", "", "1", "two"]
+    np.testing.assert_array_equal(table["score"].astype(float), [np.nan, -np.inf, 1.5, 2.5])
+
+
+def test_workbook_text_stays_text(tmp_path):
+    write_table(pd.DataFrame({"=name": RISKY}), tmp_path / "out.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [cell.value for cell in cells] == ["=name", *RISKY]
+    assert all(cell.data_type == "s" and cell.hyperlink is None for cell in cells)
+
+
+def test_csv_defuses_only_formulas(tmp_path):
+    harmless = ["-1.5", "+2", "-1,5", "-1e-3", "-5%", "-", "a=b"]
+    write_table(pd.DataFrame({"=name": pd.Categorical(RISKY[:6] + harmless)}), tmp_path / "out.csv")
+    assert list(read_back(tmp_path / "out.csv")["'=name"]) == [f"'{text}" for text in RISKY[:6]] + harmless
+
+
+@given(st.lists(st.floats(), min_size=1))
+def test_csv_keeps_every_digit(tmp_path_factory, values):
+    path = tmp_path_factory.getbasetemp() / "digits.csv"
+    write_table(pd.DataFrame({"id": "a", "x": values}), path)
+    np.testing.assert_array_equal(read_back(path)["x"].map(float), values)
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, extension):
+    def chunks():
+        yield TABLE
+        raise KeyboardInterrupt
+
+    (path := tmp_path / f"out{extension}").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(chunks(), path)
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_writers_of_one_path_do_not_meet(tmp_path):
+    with replacing(path := tmp_path / "fit.npz") as one, replacing(path) as other:
+        one.write_text("one")
+        other.write_text("other")
+        assert not path.exists()
+    (plain := tmp_path / "plain").touch()
+    assert path.read_text() == "one" and path.stat().st_mode == plain.stat().st_mode
+
+
+def test_unusable_outputs(tmp_path):
+    (source := tmp_path / "parameters.csv").touch()
+    (tmp_path / "soft.csv").symlink_to(source)
+    os.link(source, tmp_path / "hard.csv")
+    for name in ("parameters.csv", "soft.csv", "hard.csv"):
+        for inputs in ([source], [tmp_path]):
+            with pytest.raises(InputError, match="would replace the input"):
+                write_table(TABLE, tmp_path / name, inputs)
+    for name, message in [("a.json", "unknown"), (".", "must be a file"), ("hard.csv/a.csv", "not a folder")]:
+        with pytest.raises(InputError, match=message):
+            check_output(tmp_path / name)
+
+
+def test_what_excel_cannot_hold_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="too long"):
+        write_table(TABLE.assign(id="x" * 40_000), tmp_path / "out.xlsx")
+    monkeypatch.setattr(writing, "EXCEL_ROWS", 4)
+    with pytest.raises(InputError, match="holds 3 rows"):
+        write_table([TABLE, TABLE], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
