@@ -33,18 +33,15 @@ class StudentMixture(BaseEstimator):
         shares = (np.unique(labels)[:, None] == labels).astype(float)
         self._maximise(points, shares, np.ones_like(shares), weights, blur)
         for _ in range(self.n_steps):
-            distances = self.distances(points)
-            logs = self.log_terms(distances, points.shape[1])
-            shares = np.exp(logs - log_sum(logs))
-            pulls = (self.freedom + points.shape[1]) / (self.freedom + distances)
-            alive = shares.sum(axis=1) > 1
-            self._maximise(points, shares[alive], pulls[alive], weights, blur)
+            shares, spreads = self._given(points)
+            alive = shares.sum(axis=1) > 0.5
+            self._maximise(points, shares[alive], spreads[alive], weights, blur)
         return self
 
     def _maximise(
-        self, points: Array, shares: Array, pulls: Array, weights: Array, blur: Callable[[Array], Array]
+        self, points: Array, shares: Array, spreads: Array, weights: Array, blur: Callable[[Array], Array]
     ) -> None:
-        masses = shares * pulls * weights
+        masses = shares * weights / spreads  # a t discounts distant points
         masses /= masses.sum(axis=1, keepdims=True)  # this divisor converges faster, to the same optimum
         self.weights_ = shares @ weights / weights.sum()
         self.means_ = masses @ points
@@ -72,7 +69,7 @@ class StudentMixture(BaseEstimator):
             np.einsum("dn,dn->n", whitened, whitened, out=row)
         return distances
 
-    def log_terms(self, distances: Array, size: int) -> Array:
+    def _log_terms(self, distances: Array, size: int) -> Array:
         """log πₖ tₖ of the marginal of the first `size` coordinates, from their `distances`."""
         power = (self.freedom + size) / 2
         constant = lgamma(power) - lgamma(self.freedom / 2) - size / 2 * np.log(np.pi * self.freedom)
@@ -80,14 +77,18 @@ class StudentMixture(BaseEstimator):
         heights = np.log(self.weights_) + volumes + constant
         return heights[:, None] - power * np.log(1 + distances / self.freedom)
 
+    def log_terms(self, leading: Array) -> Array:
+        """log πₖ tₖ(x) for every component."""
+        return self._log_terms(self.distances(leading), leading.shape[1])
+
     def log_density(self, leading: Array) -> Array:
         """log f(x), or the log of the marginal density if only leading coordinates are given."""
-        return log_sum(self.log_terms(self.distances(leading), leading.shape[1]))
+        return log_sum(self.log_terms(leading))
 
     def _given(self, leading: Array) -> tuple[Array, Array]:
         """Each component's probability given m leading coordinates, and ν + δ², on which its spread depends."""
         distances = self.distances(leading)
-        logs = self.log_terms(distances, leading.shape[1])
+        logs = self._log_terms(distances, leading.shape[1])
         return np.exp(logs - log_sum(logs)), self.freedom + distances
 
     def _regression(self, component: int, leading: Array) -> tuple[Array, Array]:

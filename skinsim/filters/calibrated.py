@@ -1,4 +1,7 @@
-"""The calibrated filter: how skin-like a spectrum is for its tone, ranked among held-out people."""
+"""The calibrated filter: how skin-like a spectrum is for its tone, ranked among held-out people.
+
+docs/calibrated.md states the method, its guarantees and how its constants were chosen.
+"""
 
 from math import ceil
 
@@ -7,140 +10,198 @@ from sklearn.utils.validation import check_is_fitted
 
 from skinsim import spectra as sp
 from skinsim.density import StudentMixture
+from skinsim.filters import conformal
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
-from skinsim.filters.conformal import local_quantiles, p_value_table, person_weights
 from skinsim.filters.instruments import instrument_covariance
 from skinsim.people import assign_folds, held_out, people
 from skinsim.spectra import WAVELENGTHS, Array, InputError, Spectra
 
-C = dict(
-    power=0.5,
-    freedom=10.0,
-    shrink=20.0,
-    steps=8,
-    balance=0.5,
-    folds=4,
-    local=20,
-    split=0.0,
-    level=0.05,
-    plaus=3.0,
-)
+FREEDOM, STEPS, BALANCE, SHRINK = 4, 10, 0.75, 5
+RECORDS_PER_COMPONENT = 150
+N_FOLDS = 4
+SPARE_SHARE, FEWEST_SPARE = 0.3, 300  # people kept for calibration alone, if that makes this many
+TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
+PENALTY = 10.0  # ten times the distance from a typical score to that quantile
+LEAST_ERYTHEMA = 5.0  # melanin and blood both absorb more green than red, so no skin is grey
+PLAUSIBLE_NATS = 40.0  # how far below a typical log density the shape of an unseen tone may fall
+
+# The mixture conditions on leading coordinates, so the bands that define MI and EI come first.
 ORDER = np.array([sp.RED, sp.GREEN, *np.delete(np.arange(len(WAVELENGTHS)), [sp.RED, sp.GREEN])])
 HALF_WIDTHS = np.array([5, 10, 20, 40, 80])  # nm at half height, of the bumps that describe a departure
 BUMPS = 0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / HALF_WIDTHS[:, None, None]) ** 2)
 
 
 def _roots(values: Array) -> Array:
-    return values[:, ORDER] ** C["power"]
+    return np.sqrt(values.T[ORDER]).T
 
 
-def _blur(means: Array) -> Array:
-    p = C["power"]
-    spectra = means[:, np.argsort(ORDER)] ** (1 / p)
-    covariances = np.array([instrument_covariance(s)[np.ix_(ORDER, ORDER)] for s in spectra])
-    j = p * means ** (1 - 1 / p)
-    return covariances * j[:, :, None] * j[:, None, :]
+def _instrument_blur(means: Array) -> Array:
+    """The instrument covariance at each mean, carried to the scale of roots by d√R = dR / 2√R."""
+    covariances = np.array([instrument_covariance(mean[ORDER.argsort()] ** 2) for mean in means])
+    return covariances[:, ORDER][:, :, ORDER] / (4 * means[:, :, None] * means[:, None, :])
 
 
 def _log_density_given_tone(density: StudentMixture, roots: Array) -> Array:
     return density.log_density(roots) - density.log_density(roots[:, :1])
 
 
+def _tone_penalty(gaps: Array) -> Array:
+    return PENALTY * np.minimum(np.abs(gaps), 1)
+
+
 class CalibratedFilter(SpectrumFilter):
-    """Accept a spectrum when its conformal p-value, among held-out people of its tone, exceeds `alpha`."""
+    """Accepts a spectrum whose conformal p-value, among held-out people, exceeds `alpha`.
 
-    minimum_records = 100
+    With ℓ = log f(√R | R680) under a Student-t mixture of at most `n_components`, widened by the differences
+    between instruments, the score is (ℓ - m) / (m - q), where m and q are the median and 5% quantile of ℓ for
+    held-out people of that tone. It is lowered for a grey spectrum, and for a tone beyond `tone_range_`.
+    `tone_gap` is that excess in units of the melanin index, positive if darker.
 
-    def __init__(self, alpha: float = 0.05, n_components: int = 8, random_state: int | None = 0) -> None:
+    `exact_` says whether people were set aside for calibration alone, which makes `alpha` a finite-sample
+    bound on the share of a new person's spectra that go unaccepted. Small references are cross-fitted.
+    """
+
+    minimum_records = 50
+
+    def __init__(self, alpha: float = 0.05, n_components: int = 6, random_state: int | None = 0) -> None:
         self.alpha = alpha
         self.n_components = n_components
         self.random_state = random_state
 
-    def _fit_density(self, values: Array, person: Array) -> StudentMixture:
-        tones, weights = sp.melanin_index(values), person_weights(person)
-        bins = ((tones - tones.min()) / 5).astype(int)
-        weights = weights / (5 + np.bincount(bins, weights)[bins]) ** C["balance"]
-        count = int(np.clip(len(values) // 150, 1, self.n_components))
-        edges = np.quantile(tones, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
-        model = StudentMixture(C["freedom"], C["shrink"], C["steps"])
-        return model.fit(_roots(values), np.digitize(tones, edges), weights, _blur)
-
     def _fit(self, values: Array, subjects: Array | None) -> None:
-        person, rng = people(values, subjects), np.random.default_rng(self.random_state)
-        if person.max() + 1 < (needed := max(ceil(1 / self.alpha), 20)):
-            raise InputError(
-                f"The reference has {person.max() + 1} people; alpha = {self.alpha} needs at least {needed}."
-            )
-        tones = sp.melanin_index(values)
+        if not 0 < self.alpha < 1:
+            raise InputError(f"alpha must lie strictly between 0 and 1; got {self.alpha}.")
+        person, tones = people(values, subjects), sp.melanin_index(values)
+        count, needed = person.max() + 1, max(ceil(1 / self.alpha) - 1, 2 * N_FOLDS)
+        if count < needed:
+            raise InputError(f"The reference has {count} people; alpha {self.alpha:g} needs at least {needed}.")
+        rng = np.random.default_rng(self.random_state)
+        # A new person takes up one rank, and the lightest and darkest people at most one each.
+        affordable = 3 / self.alpha
+        self.exact_ = bool(SPARE_SHARE * count >= max(FEWEST_SPARE, affordable))
         self.tone_range_ = np.array([tones.min(), tones.max()])
-        spare = held_out(person, C["split"], rng)
-        v, p, t = values[~spare], np.unique(person[~spare], return_inverse=True)[1], tones[~spare]
-        folds, logs = assign_folds(p, C["folds"], rng), np.empty(len(v))
-        for fold in range(C["folds"]):
-            out = folds == fold
-            logs[out] = _log_density_given_tone(self._fit_density(v[~out], p[~out]), _roots(v[out]))
-        self.density_ = self._fit_density(v, p)
-        self.knots_ = np.linspace(*self.tone_range_, 25)
-        self.quantiles_ = local_quantiles(
-            logs, t, person_weights(p), self.knots_, (C["level"], 0.5), C["local"]
-        )
-        if spare.any():
-            p, t = person[spare], tones[spare]
-            logs = _log_density_given_tone(self.density_, _roots(values[spare]))
-        self.calibration_scores_, self.p_values_ = p_value_table(self._standardise(logs, t), p)
-        self.offset_ = float(
-            self.calibration_scores_[np.searchsorted(self.p_values_, self.alpha, "right") - 1]
-        )
 
-    def _standardise(self, logs: Array, tones: Array) -> Array:
-        low, median = (np.interp(tones, self.knots_, row) for row in self.quantiles_)
-        return (logs - median) / (median - low)
+        spare = held_out(person, SPARE_SHARE if self.exact_ else 0, rng)
+        logs = np.empty(len(values))
+        logs[~spare] = self._learn(values[~spare], np.unique(person[~spare], return_inverse=True)[1], rng)
+        logs[spare] = _log_density_given_tone(self.density_, _roots(values[spare]))
+        scores = self._shape_score(logs, values, tones)
+        if count >= affordable:  # uncovered spectra use up part of alpha
+            scores[conformal.beyond_the_others(tones, person)] = -np.inf
+        ranked = spare if self.exact_ else ~spare
+        self.ranked_scores_, self.p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
+        self.offset_ = self.threshold(self.alpha)
+
+    def _learn(self, values: Array, person: Array, rng: np.random.Generator) -> Array:
+        """Fit the density and its quantiles by tone, and return each record's out-of-fold log density."""
+        folds, logs = assign_folds(person, N_FOLDS, rng), np.empty(len(values))
+        for fold in range(N_FOLDS):
+            out = folds == fold
+            density = self._fit_density(values[~out], person[~out])
+            logs[out] = _log_density_given_tone(density, _roots(values[out]))
+        self.density_ = self._fit_density(values, person)
+        tones = sp.melanin_index(values)
+        self.knots_ = np.linspace(tones.min(), tones.max(), 25)
+        self.tails_, self.medians_ = conformal.local_quantiles(logs, tones, person, self.knots_, TAIL)
+        return logs
+
+    def _fit_density(self, values: Array, person: Array) -> StudentMixture:
+        tones, weights = sp.melanin_index(values), conformal.person_weights(person)
+        # Rare tones weigh more, or the common ones would take every component.
+        bins = (tones / 5).astype(int)
+        weights /= (5 + np.bincount(bins, weights)[bins]) ** BALANCE
+        count = max(min(self.n_components, len(values) // RECORDS_PER_COMPONENT), 1)
+        edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
+        mixture = StudentMixture(freedom=FREEDOM, shrinkage=SHRINK, n_steps=STEPS)
+        return mixture.fit(_roots(values), np.digitize(tones, edges), weights, _instrument_blur)
+
+    def threshold(self, alpha: float) -> float:
+        """The lowest score whose p-value exceeds `alpha`, so that one fit serves every level."""
+        return float(np.append(-np.inf, self.ranked_scores_)[np.argmax(self.p_values_ > alpha)])
+
+    def _shape_score(self, logs: Array, values: Array, tones: Array) -> Array:
+        median = np.interp(tones, self.knots_, self.medians_)
+        greyness = np.clip(1 - sp.erythema_index(values) / LEAST_ERYTHEMA, 0, 1)
+        return (logs - median) / self._spread(tones) - PENALTY * greyness
+
+    def _spread(self, tones: Array) -> Array:
+        return np.interp(tones, self.knots_, np.maximum(self.medians_ - self.tails_, 1))
+
+    def _covered_roots(self, values: Array) -> tuple[Array, Array, Array]:
+        """Roots of the spectra scaled to the nearest covered tone, that tone, and the gap to it."""
+        values = np.maximum(values, 1e-9) if values.min(initial=1) < 1e-9 else values  # or ratios overflow
+        roots, tones = _roots(values), sp.melanin_index(values)
+        covered = np.clip(tones, *self.tone_range_)
+        gaps = tones - covered
+        outside = np.flatnonzero(gaps)
+        roots[outside] *= 10 ** (gaps[outside, None] / 200)
+        return roots, covered, gaps
 
     def _scores(self, values: Array) -> Scores:
-        tones = sp.melanin_index(values)
-        beyond = np.abs(tones - np.clip(tones, *self.tone_range_))
-        shape = self._standardise(_log_density_given_tone(self.density_, _roots(values)), tones)
-        score = shape - 10 * np.minimum(beyond, 1)
-        p_value = self.p_values_[np.searchsorted(self.calibration_scores_, score, "right")]
-        return {"score": score, "p_value": p_value, "shape_score": shape}
+        roots, tones, gaps = self._covered_roots(values)
+        logs = _log_density_given_tone(self.density_, roots)
+        score = self._shape_score(logs, values, tones) - _tone_penalty(gaps)
+        p_value = self.p_values_[np.searchsorted(self.ranked_scores_, score, side="right")]
+        return {"score": score, "p_value": p_value, "tone_gap": gaps}
 
     def _uncovered(self, scores: Scores) -> Array:
-        return (scores["score"] < scores["shape_score"]) & (scores["shape_score"] > -C["plaus"])
+        gaps = scores["tone_gap"]
+        shape, edge = scores["score"] + _tone_penalty(gaps), self.tone_range_[(gaps > 0).astype(int)]
+        return (gaps != 0) & (shape >= np.minimum(-PLAUSIBLE_NATS / self._spread(edge), self.offset_))
 
-    def _bump_scores(self, values: Array) -> Array:
-        roots, model = _roots(values), self.density_
-        nearest = model.log_terms(model.distances(roots), roots.shape[1]).argmax(axis=0)
-        z = np.empty((len(values), BUMPS.size // len(ORDER)))
-        for k in np.unique(nearest):
-            whitener = model.whiteners_[k, 1:]
-            bumps = whitener @ (BUMPS.reshape(-1, len(ORDER))[:, ORDER] / model.means_[k]).T
-            z[nearest == k] = (roots[nearest == k] - model.means_[k]) @ (
-                whitener.T @ bumps / np.linalg.norm(bumps, axis=0)
-            )
-        return z.reshape(len(values), *BUMPS.shape[:2])
+    def _bump_statistics(self, values: Array) -> Array:
+        """bᵀP(x - μ) / √(bᵀPb) for every bump b, shaped (n, width, band).
+
+        μ is the mean of the likeliest component, and P its precision given the tone.
+        """
+        roots, mixture = self._covered_roots(values)[0], self.density_
+        likeliest = mixture.log_terms(roots).argmax(axis=0)
+        statistics = np.empty((len(values), *BUMPS.shape[:2]))
+        for component in np.unique(likeliest):
+            mean, whitener = mixture.means_[component], mixture.whiteners_[component, 1:]
+            bumps = BUMPS[..., ORDER] / mean @ whitener.T
+            matched = bumps / np.linalg.norm(bumps, axis=2, keepdims=True) @ whitener
+            rows = likeliest == component
+            statistics[rows] = np.inner(roots[rows] - mean, matched)
+        return statistics
 
     def departures(self, X: Spectra) -> Array:
-        """Signed standardised departure at each band, (n, 31)."""
+        """How far each band stands above (+) or below (-) what the rest of the spectrum implies, (n, 31).
+
+        It is the standardised height of the best-fitting bump centred on that band; NaN if not physical.
+        """
         check_is_fitted(self)
-        z = self._bump_scores(sp.as_percent(X))
-        return np.take_along_axis(z, np.abs(z).argmax(axis=1)[:, None], axis=1)[:, 0]
+        statistics = self._bump_statistics(_physical_or_missing(X))
+        highest, lowest = statistics.max(axis=1), statistics.min(axis=1)
+        return np.where(highest > -lowest, highest, lowest)
 
     def expected(self, X: Spectra) -> tuple[Array, Array]:
-        """Mean and standard deviation, in percent, of skin with each spectrum's MI and EI."""
-        mean, variance = (
-            m[:, np.argsort(ORDER)] for m in self.density_.moments(_roots(sp.as_percent(X))[:, :2])
-        )
-        return mean**2 + variance, 2 * mean * np.sqrt(variance)
+        """Mean and SD in percent, each (n, 31), of skin with each spectrum's MI and EI on any instrument."""
+        check_is_fitted(self)
+        moments = self.density_.moments(_roots(_physical_or_missing(X))[:, :2])
+        mean, variance = (moment[:, ORDER.argsort()] for moment in moments)
+        return mean**2 + variance, 2 * np.abs(mean) * np.sqrt(variance)
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        z = self._bump_scores(values).reshape(len(values), -1)
-        best = np.abs(z).argmax(axis=1)
+        strongest, high = np.empty((2, len(values)), dtype=int)
+        for start in range(0, len(values), sp.BLOCK):
+            rows = slice(start, start + sp.BLOCK)
+            statistics = self._bump_statistics(values[rows]).reshape(-1, BUMPS[..., 0].size)
+            strongest[rows] = np.abs(statistics).argmax(axis=1)
+            high[rows] = statistics[np.arange(len(statistics)), strongest[rows]] > 0
 
-        def wording(uncovered: int, bump: int, high: int) -> str:
+        def wording(uncovered: int, darker: int, grey: int, high: int, width: int, band: int) -> str:
             if uncovered:
-                return "tone beyond the reference's"
-            return f"too {'high' if high else 'low'} around {sp.BANDS[bump % 31]} nm"
+                span = "MI {:.1f} to {:.1f}".format(*self.tone_range_)
+                return f"{'darker' if darker else 'lighter'} than anyone in the reference ({span})"
+            first, last = WAVELENGTHS[BUMPS[width, band] >= 0.5][[0, -1]]
+            place = f"at {first} nm" if first == last else f"around {WAVELENGTHS[band]} nm ({first}-{last} nm)"
+            return f"too {'high' if high else 'low'} {place}" + "; not red enough for any skin" * int(grey)
 
-        return phrases(
-            wording, self._uncovered(scores).astype(int), best, (z[np.arange(len(z)), best] > 0).astype(int)
-        )
+        flags = self._uncovered(scores), scores["tone_gap"] > 0, sp.erythema_index(values) < LEAST_ERYTHEMA
+        return phrases(wording, *np.array(flags, dtype=int), high, *np.divmod(strongest, len(WAVELENGTHS)))
+
+
+def _physical_or_missing(spectra: Spectra) -> Array:
+    values = sp.as_percent(spectra)
+    return np.where(sp.is_physical(values)[:, None], values, np.nan)

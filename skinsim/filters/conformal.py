@@ -4,6 +4,9 @@ import numpy as np
 
 from skinsim.spectra import Array
 
+NEIGHBOURS = 30  # people within one standard deviation of the kernel in tone, at the least
+NARROWEST = 3.0  # that standard deviation where people are plentiful, in units of the melanin index
+
 
 def person_weights(person: Array) -> Array:
     """1 / (number of that person's records), so that every person weighs one."""
@@ -11,28 +14,34 @@ def person_weights(person: Array) -> Array:
 
 
 def p_value_table(scores: Array, person: Array) -> tuple[Array, Array]:
-    """Sorted scores, and the p-value of a new score that is at least as high as 0, 1, ... of them.
+    """The sorted scores, and the p-value of a new score that reaches none, one, ... or all of them.
 
-    p(s) = (1 + Σᵢ mean over person i's records of 1[sᵢⱼ ≤ s]) / (n + 1), for n people: the hierarchical
-    conformal prediction of Lee, Barber and Willett (2023).
+    p(s) = (1 + Σᵢ share of person i's scores that are ≤ s) / (n + 1), for n people. This is hierarchical
+    conformal prediction (Lee, Barber and Willett, "Distribution-free inference with hierarchical data").
     """
     order = np.argsort(scores)
-    below = np.cumsum([1, *person_weights(person)[order]])
-    return scores[order], below / below[-1]
+    reached = np.cumsum(np.append(1, person_weights(person)[order]))
+    return scores[order], (reached / reached[-1]).round(12)  # so that rounding cannot lift p above alpha
 
 
-def local_quantiles(
-    scores: Array, tones: Array, weights: Array, knots: Array, levels: tuple[float, ...], people: float
-) -> Array:
-    """Quantiles of the scores near each knot in tone, shaped (level, knot).
+def beyond_the_others(tones: Array, person: Array) -> Array:
+    """Which records lie outside the range of tones that everybody else spans."""
+    lightest, darkest = person[tones.argmin()], person[tones.argmax()]
+    return (tones < tones[person != lightest].min()) | (tones > tones[person != darkest].max())
 
-    The Gaussian kernel around a knot has as its standard deviation the distance within which the
-    `weights` add up to `people`, so it widens where the reference is thin.
+
+def local_quantiles(scores: Array, tones: Array, person: Array, knots: Array, tail: float) -> Array:
+    """The `tail` quantile and the median of the scores near each knot in tone, shaped (2, knot).
+
+    Records are weighted by person and by a Gaussian kernel that widens where people are few. As in a
+    conformal p-value, the tail counts one unseen person, which makes it lenient where the weight is small.
     """
-    quantiles = []
+    order = np.argsort(scores)
+    scores, tones, weights = scores[order], tones[order], person_weights(person)[order]
+    share, quantiles = min(NEIGHBOURS / weights.sum(), 1), []
     for knot in knots:
         gaps = np.abs(tones - knot)
-        reach = np.quantile(gaps, min(people / weights.sum(), 1), weights=weights, method="inverted_cdf")
-        kernel = weights * np.exp(-0.5 * (gaps / max(reach, 2.0)) ** 2)
-        quantiles.append(np.quantile(scores, levels, weights=kernel, method="inverted_cdf"))
+        width = max(np.quantile(gaps, share, weights=weights, method="inverted_cdf"), NARROWEST)
+        reached = np.cumsum(weights * np.exp(-0.5 * (gaps / width) ** 2))
+        quantiles.append(np.interp([tail * (reached[-1] + 1) - 1, reached[-1] / 2], reached, scores))
     return np.transpose(quantiles)

@@ -4,20 +4,30 @@ import numpy as np
 
 from skinsim.spectra import WAVELENGTHS, Array
 
-# Standard deviations; docs/calibrated.md argues for each.
-SIZES = dict(
-    gain=0.05, drift=0.03, drift_nm=150, offset=2.0, shift=1.5, bandwidth=15.0, noise=0.1, rel=0.003, blue=3.0
-)
+# Standard deviations. docs/calibrated.md gives the physical cause of each.
+OFFSET = 2.0  # points
+SHIFT = 2.0  # nm
+BANDWIDTH = 25.0  # nm², change in the variance of the passband
+GAIN = 0.1  # this and the next three are shares of the reflectance
+TILT = 0.05
+WAVINESS = 0.015
+ROLL_OFF = 0.05
+NOISE, RELATIVE_NOISE = 0.2, 0.008  # points, and share of the reflectance
+
+
+def _correlation(length: float) -> Array:
+    return np.exp(-0.5 * ((WAVELENGTHS[:, None] - WAVELENGTHS) / length) ** 2)
 
 
 def instrument_covariance(spectrum: Array) -> Array:
-    """Covariance, in points², of the first-order effects of a change of instrument on one spectrum."""
-    S = SIZES
-    slope = np.gradient(spectrum, WAVELENGTHS)
-    curvature = np.pad(np.diff(spectrum, 2), 1) / 10**2
-    effects = np.array(
-        [S["gain"] * spectrum, np.full(31, S["offset"]), S["shift"] * slope, S["bandwidth"] / 2 * curvature]
-    )
-    smooth = np.exp(-0.5 * ((WAVELENGTHS[:, None] - WAVELENGTHS) / S["drift_nm"]) ** 2)
-    noise = np.hypot(S["noise"], S["rel"] * spectrum) * (1 + S["blue"] * np.exp((400 - WAVELENGTHS) / 20))
-    return effects.T @ effects + S["drift"] ** 2 * smooth * np.outer(spectrum, spectrum) + np.diag(noise**2)
+    """Covariance, in points², of the first-order effect of a change of instrument on the spectrum R:
+
+    ΔR = offset + shift · R′ + bandwidth · R″ / 2 + (gain + tilt + waviness + roll-off) · R + noise.
+    """
+    blue, red = (np.exp(-np.abs(WAVELENGTHS - end) / 25) for end in WAVELENGTHS[[0, -1]])
+    slope, curvature = np.gradient(spectrum, WAVELENGTHS), np.pad(np.diff(spectrum, 2), 1) / 10**2
+    additive = np.array([np.full_like(slope, OFFSET), SHIFT * slope, BANDWIDTH * curvature / 2])
+    relative = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
+    relative += ROLL_OFF**2 * (np.outer(blue, blue) + np.outer(red, red))
+    noise = np.hypot(NOISE, RELATIVE_NOISE * spectrum) * (1 + 2 * blue + red)
+    return additive.T @ additive + relative * np.outer(spectrum, spectrum) + np.diag(noise**2)
