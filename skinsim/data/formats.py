@@ -140,8 +140,6 @@ def _worksheet(name: str, rows: list[list[Any]]) -> Sheet:
 
 
 def _text(path: Path, gzipped: bool) -> Sheet:
-    from charset_normalizer import from_bytes
-
     def open_bytes() -> Any:
         return gzip.open(path) if gzipped else path.open("rb")
 
@@ -179,17 +177,23 @@ def _text(path: Path, gzipped: bool) -> Sheet:
     with open_bytes() as file:
         sample = file.read(CHUNK_TEXT)
     whole = len(sample) < CHUNK_TEXT
+    encoding = "utf_8" if sample.isascii() else _encoding(sample, whole)
+    with open_text() as stream:
+        # numpy.savetxt writes its header as a comment.
+        lines = [re.sub(r"^#(?=[\w ]) *", "", line) for line in stream.readlines(2**20)[:500]]
+    probe = lines[:: len(lines) // 6 + 1]
+    delimiter = max("\t;,| ", key=lambda candidate: _count_numbers(probe, candidate))
+    return Sheet(f"{'gzipped ' * gzipped}text separated by {delimiter!r}", _head(split(lines)), read)
+
+
+def _encoding(sample: bytes, whole: bool) -> str:
+    from charset_normalizer import from_bytes
+
     uncut = sample if whole else sample.rstrip(bytes(range(128, 256)))  # no half of a character at the end
     match = from_bytes(uncut, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
     if match is None:
         raise InputError("this is not text in a known encoding. Save it as UTF-8 CSV, xlsx, Parquet or .npy.")
-    encoding = match.encoding.replace("utf_8", "utf_8_sig")
-    with open_text() as stream:
-        # numpy.savetxt writes its header as a comment.
-        lines = [re.sub(r"^#(?=[\w ]) *", "", line) for line in stream.readlines(2**20)[:500]]
-    probe = lines[:: len(lines) // 10 + 1]
-    delimiter = max("\t;,| ", key=lambda candidate: _count_numbers(probe, candidate))
-    return Sheet(f"{'gzipped ' * gzipped}text separated by {delimiter!r}", _head(split(lines)), read)
+    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
 def _count_numbers(lines: list[str], delimiter: str) -> int:
@@ -214,7 +218,7 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
     try:
         return arrow.read_csv(
             pa.BufferReader(text.encode()),
-            arrow.ReadOptions(column_names=[str(column) for column in range(width)]),
+            arrow.ReadOptions(column_names=[str(column) for column in range(width)], use_threads=False),
             arrow.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
             arrow.ConvertOptions(
                 include_columns=names,

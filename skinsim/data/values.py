@@ -23,7 +23,6 @@ def numbers(cells: pa.ChunkedArray, scale: float = 1) -> Array:
     """Cells as floats times `scale`, NaN where there is no number. Text such as 12.5% is never scaled."""
     if not pa.types.is_boolean(cells.type):
         try:
-            cells[:1].cast(pa.float64(), safe=False)  # failing on a whole column is slow
             return cells.cast(pa.float64(), safe=False).to_numpy() * scale
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
