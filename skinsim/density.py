@@ -1,6 +1,7 @@
 """A mixture of multivariate Student-t distributions: the density behind the filter and the generator."""
 
 from collections.abc import Callable
+from copy import copy
 from math import lgamma
 from typing import Self
 
@@ -52,9 +53,19 @@ class StudentMixture(BaseEstimator):
             scatters.append(residuals.T @ residuals)
         own = (shares.sum(axis=1) / (shares.sum(axis=1) + self.shrinkage))[:, None, None]
         pooled = np.average(scatters, axis=0, weights=self.weights_)
-        self.scales_ = own * scatters + (1 - own) * pooled + blur(self.means_)
+        self._set_scales(own * scatters + (1 - own) * pooled + blur(self.means_))
+
+    def _set_scales(self, scales: Array) -> None:
+        self.scales_ = scales
         # Lower triangular, so the first m whitened coordinates belong to the first m of x alone.
         self.whiteners_ = np.tril(np.linalg.inv(np.linalg.cholesky(self.scales_)))
+
+    def reordered(self, order: Array) -> Self:
+        """The mixture of x[order], which can be conditioned on other coordinates."""
+        other = copy(self)
+        other.means_ = self.means_[:, order]
+        other._set_scales(self.scales_[:, order][:, :, order])
+        return other
 
     def distances(self, leading: Array) -> Array:
         """Squared Mahalanobis distances of points of which only the leading coordinates may be given."""

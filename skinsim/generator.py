@@ -10,12 +10,15 @@ from skinsim import spectra as sp
 from skinsim.density import StudentMixture
 from skinsim.spectra import Array, InputError, Seed, Spectra
 
-G = dict(freedom=10.0, shrink=2.0, steps=20, ridge=1e-8, white=1.0, per=150)
+MINIMUM_RECORDS = 50
+RECORDS_PER_COMPONENT = 60
+RIDGE = 1e-6 * np.eye(len(sp.BANDS))  # far below any instrument's noise, or it would give the draws away
+REDRAWS = 20
+TOLERANCE = 1e-6  # keeps the reference's own extreme records inside its coverage
 OTHER_BANDS = np.delete(np.arange(len(sp.BANDS)), [sp.RED, sp.GREEN])
 
 
 def _coordinates(values: Array) -> Array:
-    """MI, EI and the absorbance 100 log10(1 / R) of the other bands: all linear in log R."""
     return np.column_stack([sp.indices(values), 100 * np.log10(100 / values[:, OTHER_BANDS])])
 
 
@@ -26,29 +29,45 @@ def _reflectance(points: Array) -> Array:
     return values
 
 
-class SkinGenerator(BaseEstimator):
-    """Draws spectra in percent."""
+def _span(low: float, high: float) -> str:
+    return f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
 
-    def __init__(self, n_components: int = 32, random_state: int | None = 0) -> None:
+
+class SkinGenerator(BaseEstimator):
+    """A Student-t mixture on (MI, EI, 100 log10(1 / R) at the other 29 bands).
+
+    These coordinates are linear in log R, and fixing an index is conditioning on one of them, so a request is
+    met exactly. Coverage is the convex hull of the reference's (MI, EI).
+    """
+
+    def __init__(self, n_components: int = 96, random_state: int | None = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
 
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
-        """Learn from measured spectra."""
+        """Learn from measured spectra. Every distinct record weighs the same, so `groups` is not needed."""
+        from scipy.spatial import ConvexHull
         from sklearn.cluster import KMeans
 
-        points = _coordinates(sp.as_reference(X, 100))
-        u, s, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-        count = int(np.clip(len(points) // G["per"], 1, self.n_components))
-        labels = KMeans(count, n_init=1, max_iter=20, random_state=self.random_state).fit_predict(
-            u * s ** (1 - G["white"])
-        )
-        ridge = G["ridge"] * 1e4 * np.eye(31)
-        self.density_ = StudentMixture(G["freedom"], G["shrink"], G["steps"]).fit(
-            points, labels, np.ones(len(points)), lambda _: ridge
-        )
-        self.ranges_ = np.array([points[:, :2].min(axis=0), points[:, :2].max(axis=0)]).T
+        distinct = np.unique(sp.as_reference(X, MINIMUM_RECORDS), axis=0)
+        if len(distinct) < MINIMUM_RECORDS:
+            raise InputError(f"The reference needs at least {MINIMUM_RECORDS} spectra that differ.")
+        points = _coordinates(distinct)
+        # Nearly whitened, so that the starting clusters follow fine structure as well as colour.
+        scores, sizes, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        count = max(min(self.n_components, len(points) // RECORDS_PER_COMPONENT), 1)
+        labels = KMeans(count, max_iter=20, random_state=self.random_state).fit_predict(scores * sizes**0.25)
+        mixture = StudentMixture(freedom=20, shrinkage=4, n_steps=8)
+        self.density_ = mixture.fit(points, labels, np.ones(len(points)), lambda _: RIDGE)
+        self.ranges_ = np.quantile(points[:, :2], [0, 1], axis=0).T
+        self.facets_ = ConvexHull(points[:, :2], qhull_options="QJ").equations  # QJ copes with a flat hull
         return self
+
+    def covers(self, melanin: float | Array, erythema: float | Array) -> Array:
+        """Whether each pair of indices may be requested."""
+        check_is_fitted(self)
+        inside = [a * melanin + b * erythema + c <= TOLERANCE for a, b, c in self.facets_]
+        return np.all(inside, axis=0)
 
     def sample(
         self,
@@ -57,15 +76,38 @@ class SkinGenerator(BaseEstimator):
         erythema: float | Array | None = None,
         random_state: Seed = None,
     ) -> Array:
-        """(n, 31) spectra in percent."""
+        """(n, 31) spectra in percent. An index is one number, one per spectrum, or None to leave it free."""
         check_is_fitted(self)
-        rng = np.random.default_rng(random_state)
-        for name, index, (low, high) in zip(
-            ("melanin", "erythema"), (melanin, erythema), self.ranges_, strict=True
-        ):
-            if index is not None and not np.all((low <= index) & (index <= high)):
-                raise InputError(f"The reference covers {name} indices from {low:.1f} to {high:.1f}.")
-        if melanin is None and erythema is not None:
-            melanin = self.density_.sample(np.empty((n, 0)), rng)[:, 0].clip(*self.ranges_[0])
-        given = [np.broadcast_to(index, n) for index in (melanin, erythema) if index is not None]
-        return _reflectance(self.density_.sample(np.reshape(given, (len(given), n)).T, rng)).clip(0.01, 99.99)
+        request, rng = self._checked_request(n, melanin, erythema), np.random.default_rng(random_state)
+        given = [column for column, index in enumerate((melanin, erythema)) if index is not None]
+        order = np.array([*given, *np.delete(np.arange(len(sp.BANDS)), given)])
+        density, values = self.density_.reordered(order), np.empty((n, len(sp.BANDS)))
+        for pending in np.array_split(np.arange(n), n // 20_000 + 1):
+            # At a corner of the coverage hardly any free index is covered, and the last draw stands.
+            for _ in range(REDRAWS):
+                points = density.sample(request[pending][:, given], rng)[:, order.argsort()]
+                values[pending] = _reflectance(points)
+                pending = pending[~(self.covers(*points[:, :2].T) & sp.is_physical(values[pending]))]
+                if not len(pending):
+                    break
+        return values.clip(1e-6, 100 - 1e-6, out=values)
+
+    def _checked_request(self, n: int, *indices: float | Array | None) -> Array:
+        """The (n, 2) requested MI and EI, with NaN for an index that is left free."""
+        if n < 0:
+            raise InputError(f"The number of spectra cannot be negative; got {n}.")
+        request = np.full((n, 2), np.nan)
+        for name, index, column, (low, high) in zip(("MI", "EI"), indices, request.T, self.ranges_, strict=True):
+            if index is None:
+                continue
+            if np.shape(index) not in ((), (n,)):
+                raise InputError(f"Give one {name}, or one for each of the {n} spectra.")
+            column[:] = index
+            if len(outside := column[~((low - TOLERANCE <= column) & (column <= high + TOLERANCE))]):
+                raise InputError(f"The reference covers {name} {_span(low, high)}, but not {outside[0]:g}.")
+        if len(outside := request[~(np.isnan(request).any(axis=1) | self.covers(*request.T))]):
+            (melanin, erythema), (a, b, c) = outside[0], self.facets_.T
+            bounds = -(a * melanin + c) / b
+            span = _span(bounds[b < 0].max(), bounds[b > 0].min())
+            raise InputError(f"At MI {melanin:g} the reference covers EI {span}, but not {erythema:g}.")
+        return request

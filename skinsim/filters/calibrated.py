@@ -16,7 +16,6 @@ from skinsim.filters.instruments import instrument_covariance
 from skinsim.people import assign_folds, held_out, people
 from skinsim.spectra import WAVELENGTHS, Array, InputError, Spectra
 
-FREEDOM, STEPS, BALANCE, SHRINK = 4, 10, 0.75, 5
 RECORDS_PER_COMPONENT = 150
 N_FOLDS = 4
 SPARE_SHARE, FEWEST_SPARE = 0.3, 300  # people kept for calibration alone, if that makes this many
@@ -109,10 +108,10 @@ class CalibratedFilter(SpectrumFilter):
         tones, weights = sp.melanin_index(values), conformal.person_weights(person)
         # Rare tones weigh more, or the common ones would take every component.
         bins = (tones / 5).astype(int)
-        weights /= (5 + np.bincount(bins, weights)[bins]) ** BALANCE
+        weights /= (5 + np.bincount(bins, weights)[bins]) ** 0.75
         count = max(min(self.n_components, len(values) // RECORDS_PER_COMPONENT), 1)
         edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
-        mixture = StudentMixture(freedom=FREEDOM, shrinkage=SHRINK, n_steps=STEPS)
+        mixture = StudentMixture(freedom=4, shrinkage=5, n_steps=10)
         return mixture.fit(_roots(values), np.digitize(tones, edges), weights, _instrument_blur)
 
     def threshold(self, alpha: float) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from skinsim.spectra import Array
 
-NEIGHBOURS = 30  # people within one standard deviation of the kernel in tone, at the least
+NEIGHBOURS = 20  # people within one standard deviation of the kernel in tone, at the least
 NARROWEST = 3.0  # that standard deviation where people are plentiful, in units of the melanin index
 
 
@@ -33,8 +33,8 @@ def beyond_the_others(tones: Array, person: Array) -> Array:
 def local_quantiles(scores: Array, tones: Array, person: Array, knots: Array, tail: float) -> Array:
     """The `tail` quantile and the median of the scores near each knot in tone, shaped (2, knot).
 
-    Records are weighted by person and by a Gaussian kernel that widens where people are few. As in a
-    conformal p-value, the tail counts one unseen person, which makes it lenient where the weight is small.
+    Records are weighted by person and by a Gaussian kernel that widens where people are few. The tail is
+    taken one standard error lower, so that a thinly covered tone gets the benefit of the doubt.
     """
     order = np.argsort(scores)
     scores, tones, weights = scores[order], tones[order], person_weights(person)[order]
@@ -43,5 +43,7 @@ def local_quantiles(scores: Array, tones: Array, person: Array, knots: Array, ta
         gaps = np.abs(tones - knot)
         width = max(np.quantile(gaps, share, weights=weights, method="inverted_cdf"), NARROWEST)
         reached = np.cumsum(weights * np.exp(-0.5 * (gaps / width) ** 2))
-        quantiles.append(np.interp([tail * (reached[-1] + 1) - 1, reached[-1] / 2], reached, scores))
+        expected = tail * reached[-1]  # people in the tail
+        cautious = max(expected - np.sqrt(expected), expected / 4)
+        quantiles.append(np.interp([cautious, reached[-1] / 2], reached, scores))
     return np.transpose(quantiles)

@@ -12,7 +12,8 @@ GAIN = 0.1  # this and the next three are shares of the reflectance
 TILT = 0.05
 WAVINESS = 0.015
 ROLL_OFF = 0.05
-NOISE, RELATIVE_NOISE = 0.2, 0.008  # points, and share of the reflectance
+NOISE, RELATIVE_NOISE = 0.15, 0.005  # points, and share of the reflectance
+JAGGEDNESS = 1.2  # further noise that alternates between bands, as a multiple of the white noise
 
 
 def _correlation(length: float) -> Array:
@@ -30,4 +31,6 @@ def instrument_covariance(spectrum: Array) -> Array:
     relative = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
     relative += ROLL_OFF**2 * (np.outer(blue, blue) + np.outer(red, red))
     noise = np.hypot(NOISE, RELATIVE_NOISE * spectrum) * (1 + 2 * blue + red)
-    return additive.T @ additive + relative * np.outer(spectrum, spectrum) + np.diag(noise**2)
+    zigzags = np.diff(np.diag(JAGGEDNESS * noise), 2, axis=0) / np.sqrt(6)
+    effects = np.vstack([additive, np.diag(noise), zigzags])
+    return effects.T @ effects + relative * np.outer(spectrum, spectrum)
