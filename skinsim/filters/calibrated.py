@@ -17,8 +17,7 @@ from skinsim.people import assign_folds, held_out, people
 from skinsim.spectra import WAVELENGTHS, Array, InputError, Spectra
 
 RECORDS_PER_COMPONENT = 150
-N_FOLDS = 4
-SPARE_SHARE, FEWEST_SPARE = 0.3, 300  # people kept for calibration alone, if that makes this many
+N_FOLDS = 8
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
 LEAST_ERYTHEMA = 5.0  # melanin and blood both absorb more green than red, so no skin is grey
@@ -56,38 +55,40 @@ class CalibratedFilter(SpectrumFilter):
     held-out people of that tone. It is lowered for a grey spectrum, and for a tone beyond `tone_range_`.
     `tone_gap` is that excess in units of the melanin index, positive if darker.
 
-    `exact_` says whether people were set aside for calibration alone, which makes `alpha` a finite-sample
-    bound on the share of a new person's spectra that go unaccepted. Small references are cross-fitted.
+    By default every person is scored out of fold, and `alpha` is approximately the share of a new person's
+    spectra that go unaccepted. With `split=True`, half of the people serve for calibration alone: `alpha`
+    is then a finite-sample bound, but the threshold varies more with the seed.
     """
 
     minimum_records = 50
 
-    def __init__(self, alpha: float = 0.05, n_components: int = 6, random_state: int | None = 0) -> None:
+    def __init__(
+        self, alpha: float = 0.05, n_components: int = 6, split: bool = False, random_state: int | None = 0
+    ) -> None:
         self.alpha = alpha
         self.n_components = n_components
+        self.split = split
         self.random_state = random_state
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         if not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie strictly between 0 and 1; got {self.alpha}.")
         person, tones = people(values, subjects), sp.melanin_index(values)
-        count, needed = person.max() + 1, max(ceil(1 / self.alpha) - 1, 2 * N_FOLDS)
+        # A new person takes up one rank, and uncovered tones at most one at each end of the range.
+        for_shape, for_tone_too = (max(ceil(ranks / self.alpha) - 1, N_FOLDS) for ranks in (1, 3))
+        count, needed = person.max() + 1, 2 * for_tone_too if self.split else for_shape
         if count < needed:
-            raise InputError(f"The reference has {count} people; alpha {self.alpha:g} needs at least {needed}.")
-        rng = np.random.default_rng(self.random_state)
-        # A new person takes up one rank, and the lightest and darkest people at most one each.
-        affordable = 3 / self.alpha
-        self.exact_ = bool(SPARE_SHARE * count >= max(FEWEST_SPARE, affordable))
+            raise InputError(f"The reference has {count} people; alpha {self.alpha} needs at least {needed}.")
         self.tone_range_ = np.array([tones.min(), tones.max()])
 
-        spare = held_out(person, SPARE_SHARE if self.exact_ else 0, rng)
-        logs = np.empty(len(values))
+        rng, logs = np.random.default_rng(self.random_state), np.empty(len(values))
+        spare = held_out(person, 0.5 if self.split else 0, rng)
         logs[~spare] = self._learn(values[~spare], np.unique(person[~spare], return_inverse=True)[1], rng)
         logs[spare] = _log_density_given_tone(self.density_, _roots(values[spare]))
         scores = self._shape_score(logs, values, tones)
-        if count >= affordable:  # uncovered spectra use up part of alpha
+        if count >= for_tone_too:
             scores[conformal.beyond_the_others(tones, person)] = -np.inf
-        ranked = spare if self.exact_ else ~spare
+        ranked = spare if self.split else ~spare
         self.ranked_scores_, self.p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
         self.offset_ = self.threshold(self.alpha)
 
