@@ -1,0 +1,29 @@
+project:
+  output-dir: output/report
+  render: [index.qmd]
+
+title: Which simulated skin spectra are realistic?
+subtitle: Filters, models and a diagnosis, judged against measured skin
+bibliography: notebooks/assets/references.bib
+link-citations: true
+number-sections: true
+
+# No freeze and no cache: both serve stale results after a parameter changes.
+execute:
+  warning: false
+  daemon: false
+
+format:
+  html:
+    theme: [default, notebooks/assets/paper.scss]
+    toc: true
+    toc-location: left
+    code-fold: true
+    html-math-method: mathml  # needs no network
+    tbl-cap-location: top
+    grid:
+      body-width: 820px
+      margin-width: 60px
+      sidebar-width: 280px
+    include-in-header:
+      text: <link rel="icon" href="data:,">

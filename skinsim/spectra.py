@@ -77,6 +77,17 @@ def other_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table[[name for name in table.columns if str(name) not in (*BANDS, FAULT)]]
 
 
+def with_offset(spectra: Spectra, points: float) -> Spectra:
+    """The spectra with a flat surface reflection added."""
+    if not points:
+        return spectra
+    if isinstance(spectra, pd.DataFrame) and set(BANDS) <= set(spectra.columns.map(str)):
+        return spectra.rename(columns=str).assign(
+            **as_table(as_array(spectra) + points).set_axis(spectra.index)
+        )
+    return as_array(spectra) + points
+
+
 def logit(percent: Array) -> Array:
     """log(R / (100 - R))."""
     odds = 100.0 - percent

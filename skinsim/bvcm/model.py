@@ -133,6 +133,10 @@ class BVCM(BaseEstimator):
             draw_weights(problem, theta, y - x @ self.posterior_["coefficients"][draw], rng) @ problem.sines.T
         )
 
+    def population(self, X: Spectra) -> Array:
+        """The population's spectrum for each record's own indices, in percent."""
+        return self.predict(*sp.indices(X).T)
+
     def fitted(self, X: Spectra) -> Array:
         """Each record's own fit, with its Z, in percent."""
         return sp.inverse_logit(self._mean_logits(*sp.indices(X).T) + self.deviations(X))
@@ -153,6 +157,14 @@ class BVCM(BaseEstimator):
             }
 
         return pd.DataFrame({name: worst(draws) for name, draws in self.posterior_.items()}).T
+
+    def summary(self) -> pd.DataFrame:
+        """The hyperparameters' posterior means and 95% intervals, beside the `diagnostics`."""
+        draws = pd.DataFrame({name: self.posterior_[name].ravel() for name in HYPERPARAMETERS})
+        moments = pd.DataFrame(
+            {"Mean": draws.mean(), "2.5%": draws.quantile(0.025), "97.5%": draws.quantile(0.975)}
+        )
+        return pd.concat([moments, self.diagnostics().set_axis(["R-hat", "Bulk ESS"], axis=1)], axis=1)
 
     def _design(self, values: Array) -> tuple[Array, Array]:
         return self.covariates(sp.melanin_index(values), sp.erythema_index(values)), sp.logit(values)

@@ -10,6 +10,7 @@ from skinsim.spectra import WAVELENGTHS, Array, InputError, as_table
 
 GRID = np.arange(380, 1000, 2)
 PARAMETERS = ("melanin_fraction", "blood_fraction", "thickness_um", "blood_oxygenation", "melanin_type_ratio")
+RUN_FILES = ("spectra.csv.gz", "parameters.csv", "network_inputs.csv")
 
 
 def load_bioskin(swapped: bool = False) -> pd.DataFrame:

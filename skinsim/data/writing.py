@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skinsim.data.bioskin import RUN_FILES
 from skinsim.data.formats import NUMBER
 from skinsim.spectra import InputError
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _TEXT = (pa.string(), pa.large_string())
-_BIOSKIN_FILES = ("spectra.csv.gz", "parameters.csv", "network_inputs.csv")
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def check_output(
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: {folder} is not a folder that can be written to. Choose another.")
     for source in map(Path, inputs):
-        for file in [source / name for name in _BIOSKIN_FILES] if source.is_dir() else [source]:
+        for file in [source / name for name in RUN_FILES] if source.is_dir() else [source]:
             if target.exists() and file.exists() and target.samefile(file):
                 raise InputError(f"{path}: the output would replace the input {file}. Choose another name.")
 

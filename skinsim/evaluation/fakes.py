@@ -4,12 +4,14 @@ import numpy as np
 
 from skinsim.spectra import WAVELENGTHS, Array, Seed, Spectra, as_array
 
+SHIFT_VARIANCE, WIGGLE_VARIANCE, LENGTH_SCALE = 8.0, 4.0, 20.0
+
 
 def make_fakes(
     spectra: Spectra,
-    shift_variance: float = 8.0,
-    wiggle_variance: float = 4.0,
-    length_scale: float = 20.0,
+    shift_variance: float = SHIFT_VARIANCE,
+    wiggle_variance: float = WIGGLE_VARIANCE,
+    length_scale: float = LENGTH_SCALE,
     amplitude: float = 1.0,
     seed: Seed = None,
 ) -> Array:

@@ -83,6 +83,10 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """+1 for an accepted spectrum, -1 for any other."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
+    def accepts(self, values: Array) -> Array:
+        """Whether each spectrum is accepted, for an array already known to be in percent."""
+        return self._scores_in_blocks(values)["score"] >= self.offset_
+
     def explain(self, X: Spectra, check_units: bool = True) -> pd.DataFrame:
         """One row per spectrum: id, verdict, reason, indices, scores and the input's other columns.
 

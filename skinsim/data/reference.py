@@ -1,0 +1,109 @@
+"""The measured spectra that everything is judged against: which records, from which sites."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from skinsim import spectra as sp
+from skinsim.data.issa import SITES, load_issa
+from skinsim.data.tables import read_spectra
+from skinsim.spectra import Array, InputError
+
+MOST_RECORDS = 200_000
+FACE = r"\b(?:face|cheeks?|cheek ?bone|chin|ear|ear ?lobe|forehead|nose|temple|jaw)\b"
+# The usual names of the columns that skinsim understands, in lower case without separators.
+_ALIASES = {
+    "subject": (
+        "subject",
+        "subjectid",
+        "subjectnumber",
+        "participant",
+        "participantid",
+        "person",
+        "personid",
+    ),
+    "site": ("site", "bodysite", "bodylocation", "location"),
+    "lab": ("lab", "laboratory", "origin"),
+}
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`records` are the usable spectra from the chosen sites; `is_clean` marks those that cleaning keeps."""
+
+    name: str
+    is_issa: bool
+    archive_size: int
+    records: pd.DataFrame
+    is_clean: Array
+    description: str
+
+    @property
+    def clean(self) -> pd.DataFrame:
+        return self.records[self.is_clean].reset_index(drop=True)
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """Models know nothing of files, so add the file's name to their refusals."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+
+def load_reference(
+    path: Path | None, sites: tuple[str, ...] | None, cleaning_sd: float, limit: int = MOST_RECORDS
+) -> Reference:
+    """Read a reference (ISSA if `path` is None) and choose `sites`: by default, face sites if it has any."""
+    table = load_issa() if path is None else read_spectra(path, limit=limit)
+    is_issa = path is None or table.equals(load_issa())
+    name = path.name if path and not is_issa else "ISSA"
+    plain = {"".join(filter(str.isalnum, column.lower())): column for column in table.columns}
+    for role, aliases in _ALIASES.items():
+        if found := [plain[alias] for alias in aliases if alias in plain]:
+            table[role] = _tidy_labels(table[found[0]])
+
+    chosen, wording = _choose_sites(table, sites, name)
+    physical = sp.is_physical(sp.as_array(table))
+    records = table[chosen & physical].reset_index(drop=True)
+    if records.empty:
+        raise InputError(
+            f"{name}: no spectrum has all its values between 0 and 100%, so it cannot be a reference."
+        )
+    is_clean = sp.is_clean(records, cleaning_sd)
+    description = f"{name}, {wording}: {len(records):,} records"
+    if "subject" in records:
+        description += f" of {records['subject'].nunique():,} subjects"
+    description += f", {is_clean.sum():,} after cleaning"
+    if unusable := (chosen & ~physical).sum():
+        description += f"; {unusable:,} more left out for missing or impossible values"
+    return Reference(name, is_issa, len(table), records, is_clean, description)
+
+
+def _tidy_labels(labels: pd.Series) -> pd.Series:
+    """Labels that differ only in case or padding take their first spelling."""
+    text = labels.astype(str).str.strip().replace("", None)
+    return text.groupby(text.str.lower()).transform("first")
+
+
+def _choose_sites(table: pd.DataFrame, sites: tuple[str, ...] | None, name: str) -> tuple[pd.Series, str]:
+    everything = pd.Series(True, index=table.index), "all sites"
+    if sites == ("all",) or ("site" not in table and sites in (None, ("face",))):
+        return everything
+    if "site" not in table:
+        raise InputError(f"{name} has no site column to choose sites by. Add one, or leave sites out.")
+    labels = table["site"].fillna("").str.lower().str.replace("_", " ")
+    is_face = labels.str.contains(FACE)
+    if sites is None:
+        return (is_face, "face sites") if is_face.any() else everything
+    codes = {str(code): site.lower() for code, site in enumerate(SITES, 1)}
+    chosen = []
+    for site in sites:
+        chosen.append(is_face if site == "face" else labels.isin([site.replace("_", " "), codes.get(site)]))
+        if not chosen[-1].any():
+            known = ", ".join(sorted(table["site"].dropna().unique())[:20])
+            raise InputError(f"{name} has no records from site {site!r}. Choose all, or from: {known}.")
+    return pd.concat(chosen, axis=1).any(axis=1), f"{', '.join(sites)} sites"

@@ -1,0 +1,1 @@
+"""Why candidates fail, and what a simulator's author can change."""

@@ -1,0 +1,137 @@
+"""Line charts, histograms, intervals and bars."""
+
+from collections.abc import Mapping
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from skinsim.plots import style
+from skinsim.spectra import BANDS, Array
+
+DASHES, MARKERS = ("-", "--", "-.", ":"), "osD^v<>PX"
+
+
+def lines(
+    groups: Mapping[str, Mapping[str, pd.Series | pd.DataFrame]],
+    xlabel: str,
+    ylabel: str,
+    columns: int = 3,
+    share: str = "xy",
+    percent: str = "",
+    log_x: bool = False,
+    legend: bool = True,
+) -> Figure:
+    """A line per series, against its index. A table's three columns are a line and the limits of its band."""
+    figure, axes = style.panels(groups, xlabel, ylabel, columns, share=share)
+    for ax, group in zip(axes, groups.values(), strict=True):
+        for position, (label, data) in enumerate(group.items()):
+            colour, table = style.colour(label, position), pd.DataFrame(data)
+            dash = DASHES[position % len(DASHES)]
+            marker = "o" if len(table) < 20 else ""
+            ax.plot(table.iloc[:, 0], color=colour, label=label, lw=1.4, ls=dash, marker=marker, ms=2.5)
+            if table.shape[1] > 1:
+                ax.fill_between(
+                    table.index, table.iloc[:, 1], table.iloc[:, 2], color=colour, alpha=0.2, lw=0
+                )
+        if log_x:  # linear up to 1%, so that zero has a place
+            ax.set_xscale("symlog", linthresh=0.01, linscale=0.5)
+            ax.set(xlim=(-0.001, 1), xticks=[0, 0.01, 0.1, 1])
+        for name in percent:
+            getattr(ax, f"{name}axis").set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    return style.add_legend(figure) if legend else figure
+
+
+def traces(posteriors: Mapping[str, Mapping[str, Array]]) -> Figure:
+    """A column for each sampler's first chain; rows for two hyperparameters and the intercept at 550 nm."""
+    figure = Figure((style.WIDTH, 4.2), layout="constrained")
+    grid = figure.subplots(3, len(posteriors), sharex=True, sharey="row")
+    for position, (sampler, posterior) in enumerate(posteriors.items()):
+        series = {
+            "Length scale (nm)": posterior["length_scale"][0],
+            "Amplitude": posterior["amplitude"][0],
+            "Intercept, 550 nm": posterior["coefficients"][0, :, 0, BANDS.index("550")],
+        }
+        for ax, (name, draws) in zip(grid[:, position], series.items(), strict=True):
+            ax.plot(draws, color=style.CYCLE[1 - position], lw=0.7)
+            ax.set(xlabel="Iteration", ylabel=name)
+            ax.label_outer()
+        grid[0, position].set_title(f"{sampler.capitalize()} sampler")
+    return figure
+
+
+def histograms(
+    groups: Mapping[str, Mapping[str, Array | pd.Series]],
+    xlabel: str,
+    share: str = "",
+    threshold: float | None = None,
+) -> Figure:
+    """Outlines of each set's distribution, on common bins that leave out the most extreme values."""
+    figure, axes = style.panels(groups, xlabel, "Share of the set", height=2.2, share=share)
+    for ax, group in zip(axes, groups.values(), strict=True):
+        sets = {label: np.asarray(values)[np.isfinite(values)] for label, values in group.items()}
+        pooled = np.concatenate(list(sets.values()))
+        if not len(pooled):
+            style.mark_empty(ax)
+            continue
+        bins = np.histogram_bin_edges(np.quantile(pooled, [0.001, 0.999]), 25 if len(groups) > 1 else 70)
+        for position, (label, values) in enumerate(sets.items()):
+            shares = np.histogram(values, bins)[0] / max(len(values), 1)
+            ax.stairs(
+                shares,
+                bins,
+                color=style.colour(label, position),
+                label=label,
+                fill=label == "Measured",
+                lw=1.3,
+            )
+        if threshold is not None:
+            ax.axvline(threshold, color="black", ls="--", lw=1, label="Threshold")
+        ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    return style.add_legend(figure)
+
+
+def intervals(
+    groups: Mapping[str, Mapping[str, pd.DataFrame]],
+    xlabel: str,
+    nominal: Mapping[str, float],
+    share: str = "xy",
+    legend: bool = True,
+) -> Figure:
+    """Tables from `shares_by` as dots with intervals. A panel named in `nominal` gets a line at that share."""
+    figure, axes = style.panels(groups, xlabel, "", share=share)
+    depth = 0.0
+    for ax, (title, group) in zip(axes, groups.items(), strict=True):
+        rows = list(dict.fromkeys(row for table in group.values() for row in table.index))
+        for position, (label, table) in enumerate(group.items()):
+            if len(table):
+                y = np.array([rows.index(row) for row in table.index]) + 0.7 * (
+                    (position + 0.5) / len(group) - 0.5
+                )
+                colour = style.colour(label, position)
+                ax.hlines(y, table["low"], table["high"], color=colour, lw=1.1)
+                ax.plot(table["share"], y, MARKERS[position], color=colour, ms=4, label=label)
+        if title in nominal:
+            ax.axvline(nominal[title], color=style.GREY, lw=1, zorder=0)
+        for row in range(0, len(rows), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=-1)
+        ax.set_yticks(range(len(rows)), [style.short(row) for row in rows])
+        ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+        depth = max(depth, len(rows) * (len(group) + 1.5))
+    figure.set_figheight(0.5 + ceil(len(groups) / 3) * (0.45 + 0.085 * max(depth, 10)))
+    return style.add_legend(figure) if legend else figure
+
+
+def stacked_shares(counts: pd.DataFrame, xlabel: str) -> Figure:
+    """A bar per row, split by column."""
+    figure, (ax,) = style.panels([""], xlabel, "", height=1.7)
+    ends = counts.cumsum(axis=1)
+    for position, label in enumerate(counts.loc[:, counts.any()]):
+        left, colour = ends[label] - counts[label], style.colour(label, position)
+        ax.barh(counts.index.astype(str), counts[label], left=left, color=colour, label=label)
+    ax.set_yticks(range(len(counts)), counts.index)
+    ax.invert_yaxis()
+    return style.add_legend(figure)

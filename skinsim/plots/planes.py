@@ -1,0 +1,73 @@
+"""Point clouds: index planes, embeddings, anchor pairs and predictions against measurements."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from skinsim.filters.pairwise import GRID, PairwiseFilter
+from skinsim.plots import style
+from skinsim.spectra import BANDS, Array
+
+MOST_POINTS = 4000
+type Ellipse = tuple[Array, Array, float]  # centre, covariance, Mahalanobis radius
+
+
+def planes(
+    groups: Mapping[str, Mapping[str, Array]],
+    xlabel: str,
+    ylabel: str,
+    ellipses: Iterable[Ellipse] = (),
+    columns: int = 3,
+    share: str = "xy",
+    legend: bool = True,
+) -> Figure:
+    """Layers of points in their first two coordinates, the first layer lowest."""
+    figure, axes = style.panels(
+        groups, xlabel, ylabel, columns, height=3.4 if len(groups) == 1 else 2.7, share=share
+    )
+    angles = np.linspace(0, 2 * np.pi, 100)
+    outlines = [
+        centre[:2, None] + radius * np.linalg.cholesky(covariance[:2, :2]) @ [np.cos(angles), np.sin(angles)]
+        for centre, covariance, radius in ellipses
+    ]
+    for ax, layers in zip(axes, groups.values(), strict=True):
+        for position, (label, points) in enumerate(layers.items()):
+            shown = style.some(points[:, :2], MOST_POINTS)
+            size = 3 if len(shown) > 200 else 12
+            ax.scatter(*shown.T, s=size, lw=0, alpha=0.55, color=style.colour(label, position), label=label)
+        for outline in outlines:
+            ax.plot(*outline, color="black", lw=0.8)
+    return style.add_legend(figure) if legend else figure
+
+
+def anchor_pairs(rule: PairwiseFilter, values: Array) -> Figure:
+    """Each pair's records, with the GP's mean and predictive interval."""
+    titles = [f"{BANDS[judged]} given {BANDS[given]} nm" for given, judged in rule.pairs_]
+    labels = "Reflectance at the shorter wavelength (%)", "Reflectance at the longer wavelength (%)"
+    figure, axes = style.panels(titles, *labels, columns=4, height=2.1, share="")
+    for ax, pair, mean, sd in zip(axes, rule.pairs_, rule.means_, rule.sds_, strict=True):
+        seen = (values[:, pair[0]].min() <= GRID) & (values[:, pair[0]].max() >= GRID)
+        ax.scatter(*style.some(values[:, pair], 2000).T, s=2, lw=0, color="#888888", label="Measured")
+        limits = (mean + side * rule.offset_ * sd for side in (1, -1))
+        ax.fill_between(
+            GRID[seen],
+            *(limit[seen] for limit in limits),
+            color=style.BLUE,
+            alpha=0.2,
+            lw=0,
+            label="Interval",
+        )
+        ax.plot(GRID[seen], mean[seen], color=style.BLUE, lw=1.2, label="Mean")
+    return style.add_legend(figure)
+
+
+def agreement(groups: Mapping[str, tuple[Array, Array]]) -> Figure:
+    """Predicted against measured reflectance over all bands, darker where values are denser."""
+    figure, axes = style.panels(groups, "Measured reflectance (%)", "Predicted reflectance (%)", height=2.4)
+    for ax, (measured, predicted) in zip(axes, groups.values(), strict=True):
+        ax.hexbin(
+            measured.ravel(), predicted.ravel(), gridsize=70, bins="log", mincnt=1, cmap="crest", lw=0.1
+        )
+        ax.axline((0, 0), slope=1, color=style.RED, lw=0.7)
+    return figure

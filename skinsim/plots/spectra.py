@@ -1,0 +1,63 @@
+"""Spectra as curves, coloured by melanin index on one scale."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from skinsim import spectra as sp
+from skinsim.plots import style
+from skinsim.spectra import Array, Spectra
+
+MOST_CURVES = 300
+LABELS: dict[Callable[[Array], Array], str] = {
+    sp.as_array: style.REFLECTANCE,
+    sp.derivative: "Slope (points per nm)",
+    sp.logit: "Logit reflectance",
+}
+
+
+def curves(
+    groups: Mapping[str, Spectra],
+    quantity: Callable[[Array], Array] = sp.as_array,
+    ylabel: str | None = None,
+    columns: int = 3,
+    counts: bool = True,
+) -> Figure:
+    """Some `quantity` of a sample of each group's spectra, against wavelength."""
+    titles = [
+        f"{style.short(name, 22)} ({len(group):,})" if counts else name for name, group in groups.items()
+    ]
+    figure, axes = style.panels(titles, style.WAVELENGTH, ylabel or LABELS[quantity], columns)
+    for ax, group in zip(axes, groups.values(), strict=True):
+        values = style.some(sp.as_array(group), MOST_CURVES).clip(
+            -10, 120
+        )  # a wild value must not set the scale
+        if not len(values):
+            style.mark_empty(ax)
+            continue
+        paths = np.stack(np.broadcast_arrays(sp.WAVELENGTHS, quantity(values)), axis=-1)
+        tones = style.TONE_SCALE.to_rgba(np.nan_to_num(sp.melanin_index(values), nan=200, posinf=200))
+        width, alpha = (0.45, 0.6) if len(values) > 40 else (1.2, 1.0)
+        ax.add_collection(LineCollection(list(paths), colors=tones, linewidths=width, alpha=alpha))
+        ax.autoscale_view()
+    return style.add_tone_bar(figure)
+
+
+def by_verdict(values: Array, accepted: Array) -> dict[str, Array]:
+    """Groups for `curves`."""
+    return {"Accepted": values[accepted], "Not accepted": values[~accepted]}
+
+
+def by_class(values: Array) -> dict[str, Array]:
+    """All spectra, then each eumelanin class."""
+    classes = sp.eumelanin_class(sp.melanin_index(values))
+    return {"All": values} | {name: values[classes == name] for name in sp.EUMELANIN_CLASSES}
+
+
+def spread(values: Array) -> pd.DataFrame:
+    """Mean ± SD by wavelength, for `lines`."""
+    table = pd.DataFrame(values, columns=sp.WAVELENGTHS)
+    return pd.concat([table.mean() + side * table.std() for side in (0, -1, 1)], axis=1)

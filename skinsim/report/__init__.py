@@ -1,0 +1,1 @@
+"""The paper: what its notebooks compute and show, and the runner that executes and renders them."""

@@ -1,0 +1,170 @@
+"""The diagnosis of one study's candidates, as the tables that the paper shows."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from skinsim import spectra as sp
+from skinsim.diagnosis import parameters as ranges
+from skinsim.diagnosis import reach, rejections
+from skinsim.people import held_out
+from skinsim.report.study import Study
+from skinsim.spectra import Array
+
+MAIN_METHODS = ("two-stage", "calibrated")
+FEWEST_FOR_PARAMETERS, MOST_SHOWN_PARAMETERS = 100, 6
+
+
+class Diagnosis:
+    """Rejected means not accepted by the two-stage filter, unless a method is named."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.values, self.accepted = study, study.values, study.accepted("two-stage")
+        self.usable, self.tones = sp.is_physical(self.values), sp.tone_class(self.values)
+        self.outcomes = rejections.outcomes(self.values, study.verdicts("two-stage"))
+        self.rejected = np.flatnonzero(self.usable & ~self.accepted)
+        self.dark_from = min(sp.CLASS_EDGES[2], round(np.quantile(sp.melanin_index(study.clean), 0.97)))
+        self.has_parameters = study.parameters.shape[1] > 0 and len(self.values) >= FEWEST_FOR_PARAMETERS
+
+    def dark_skin_bounds(self) -> pd.DataFrame:
+        """Ever stricter counts of the rejections that missing dark skin could explain."""
+        study, melanin = self.study, sp.melanin_index(self.values)
+        dark, darkest = melanin >= self.dark_from, sp.melanin_index(study.clean).max()
+        cases = {
+            "All rejections": self.usable,
+            f"Dark: MI ≥ {self.dark_from}": dark,
+            f"Darker than every reference record: MI > {darkest:.0f}": melanin > darkest,
+            "Dark, and not rejected by the calibrated filter": dark
+            & (study.verdicts("calibrated")["verdict"] != "rejected"),
+        }
+        counts = pd.Series({name: np.asarray(case)[self.rejected].sum() for name, case in cases.items()})
+        return pd.DataFrame({"Candidates": counts, "Share": counts / len(self.rejected)})
+
+    def without_dark_people(self) -> pd.DataFrame:
+        """Verdicts on real dark skin and on equally dark candidates, once the reference loses its dark people."""
+        study = self.study
+        real, simulated = sp.melanin_index(study.clean), sp.melanin_index(self.values)
+        remaining = study.clean[~np.isin(study.people, study.people[real >= self.dark_from])]
+        sets = {
+            "Real dark skin": study.measured[real >= self.dark_from],
+            "Candidates as dark": self.values[
+                self.usable & (simulated >= self.dark_from) & (simulated <= real.max())
+            ],
+        }
+        detector = study.fit("calibrated", remaining)
+        verdicts = {
+            name: detector.explain(values, check_units=False)["verdict"] for name, values in sets.items()
+        }
+        shares = pd.DataFrame(
+            {name: column.value_counts(normalize=True, sort=False) for name, column in verdicts.items()}
+        )
+        return shares.T.drop(columns="invalid").assign(spectra=[len(values) for values in sets.values()])
+
+    @cached_property
+    def departures(self) -> Array:
+        return self.study.detector("two-stage").departures(self.values[self.rejected])
+
+    @cached_property
+    def patterns(self) -> list[rejections.Pattern]:
+        return rejections.find_patterns(self.departures, self.study.seed)
+
+    def pattern_table(self) -> pd.DataFrame:
+        """A column per pattern; ranges run from the 5th to the 95th percentile."""
+        facts = pd.concat(
+            [self.study.verdicts("two-stage")[["melanin_index", "erythema_index"]], self.shown_parameters],
+            axis=1,
+        )
+        columns = {}
+        for number, pattern in enumerate(self.patterns, 1):
+            rows = self.rejected[pattern.members]
+            columns[f"Pattern {number}"] = {
+                "Spectra": f"{len(rows):,}",
+                "Largest departure": f"too {pattern.direction} at {pattern.wavelength} nm",
+                "Outside the range": f"{np.mean(self.outcomes[rows] == 'Outside the range'):.0%}",
+            } | {
+                name: "{:.3g}–{:.3g}".format(*column.quantile([0.05, 0.95]))
+                for name, column in facts.iloc[rows].items()
+            }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def influence(self) -> pd.Series:
+        return ranges.influence(self.study.parameters, self.accepted)
+
+    @property
+    def shown_parameters(self) -> pd.DataFrame:
+        return self.study.parameters[self.influence.index[:MOST_SHOWN_PARAMETERS]]
+
+    def acceptance_curves(self) -> dict[str, dict[str, pd.Series]]:
+        """For each parameter and filter, the share accepted against the mean value in each bin."""
+        accepted = pd.DataFrame({method: self.study.accepted(method) for method in MAIN_METHODS})
+        centres = {
+            name: column.groupby(ranges.quantile_bins(column, 15)).transform("mean")
+            for name, column in self.shown_parameters.items()
+        }
+        return {str(name): dict(accepted.groupby(centre).mean().items()) for name, centre in centres.items()}
+
+    @cached_property
+    def tested(self) -> Array:
+        """The half of the candidates that plays no part in choosing the ranges."""
+        return held_out(np.arange(len(self.values)), 0.5, self.study.seed)
+
+    @cached_property
+    def recommended(self) -> ranges.Ranges:
+        parameters, accepted, tones = (
+            whole[~self.tested] for whole in (self.study.parameters, self.accepted, self.tones)
+        )
+        strongest = ranges.influence(parameters, accepted).index[:20]
+        return ranges.recommend_ranges(
+            parameters[strongest], accepted, tones, self.study.settings.target_acceptance
+        )
+
+    def range_trial(self) -> pd.DataFrame:
+        """The held-out candidates, all and within the recommended ranges."""
+        inside = ranges.within(self.study.parameters, self.recommended)
+        columns = {}
+        for name, rows in {"Whole range": self.tested, "Recommended": self.tested & inside}.items():
+            tones = pd.Series(self.tones[rows & self.accepted]).value_counts(normalize=True, sort=False)
+            columns[name] = {
+                "Share of the candidates": rows.sum() / self.tested.sum(),
+                **{
+                    f"Accepted, {method}": pd.Series(self.study.accepted(method)[rows]).mean()
+                    for method in MAIN_METHODS
+                },
+                **{f"Of the accepted, {tone}": share for tone, share in tones.items()},
+                "Real people reached": self._reach(self.values[rows & self.usable])["All"],
+            }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def missing_offset(self) -> float:
+        return rejections.missing_offset(
+            self.study.model(self.study.clean, mean="quadratic"), self.values[self.study.sample(4000)]
+        )
+
+    @cached_property
+    def _radii(self) -> Array:
+        return self.study.store.call(
+            "neighbourhoods", reach.neighbourhood_radii, self.study.measured, self.study.people
+        )
+
+    def _reach(self, simulated: Array) -> pd.Series:
+        hits = reach.reached(self.study.measured, self._radii, simulated)
+        return reach.share_of_people(hits, self.study.people, sp.tone_class(self.study.measured))
+
+    def reach_table(self) -> pd.DataFrame:
+        """The share of real people, by tone, with a spectrum of each set in their neighbourhood."""
+        study = self.study
+        baseline = study.store.call(
+            "real-reach", reach.reached_by_real_people, study.measured, study.people, study.seed
+        )
+        columns = {
+            "Other real people": reach.share_of_people(baseline, study.people, sp.tone_class(study.measured)),
+            "All candidates": self._reach(self.values[self.usable]),
+            "Accepted candidates": self._reach(self.values[self.accepted]),
+            f"All, offset by {self.missing_offset:+g}": self._reach(
+                self.values[self.usable] + self.missing_offset
+            ),
+        }
+        return pd.DataFrame(columns)

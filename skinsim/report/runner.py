@@ -1,0 +1,197 @@
+"""`skinsim report`: papermill executes the notebooks side by side, Quarto renders them, and only then
+does anything under the output folder change."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+from filelock import FileLock
+from tqdm import tqdm
+
+from skinsim.report import notebooks
+from skinsim.report.publishing import FOLDERS, add_downloads, publish
+from skinsim.report.study import Study
+from skinsim.settings import Settings
+from skinsim.spectra import InputError
+
+MOST_WORKERS = 3  # each kernel holds its own copy of the data
+log = logging.getLogger(__name__)
+
+
+def render_report(output: Path | str = "output", **parameters: Any) -> Path:
+    """Render the paper under `output`, and return the path of its page."""
+    return render(parameters, Path(output))
+
+
+def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebooks.SOURCES) -> Path:
+    """Refuse bad input with `InputError` before anything runs; a failed run raises `ChildProcessError`."""
+    settings = Settings.checked(parameters)
+    for path in settings.input_paths():
+        if any(path.resolve().is_relative_to((output / folder).resolve()) for folder in FOLDERS):
+            raise InputError(
+                f"{path}: the report is written there. Move the file, or choose another --output."
+            )
+    Study(settings, output / "checkpoints")
+    quarto = _find_quarto()
+    try:
+        (output / "checkpoints").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(output / ".lock")
+        lock.acquire(timeout=0)
+    except TimeoutError:
+        log.info("Waiting for another run in %s", output)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(
+            f"{output}: cannot write there ({error.strerror}). Choose another --output."
+        ) from error
+    try:
+        for leftover in output.glob(".skinsim-staging-*"):  # of a run that was killed
+            shutil.rmtree(leftover, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=".skinsim-staging-", dir=output) as folder:
+            staging = Path(folder).resolve()
+            _build(settings, sources, quarto, staging, (output / "checkpoints").resolve())
+            publish(staging, output)
+    finally:
+        lock.release()
+    return output / "report" / "index.html"
+
+
+def _find_quarto() -> str:
+    if found := shutil.which("quarto") or shutil.which("quarto", path=Path(sys.executable).parent):
+        return found
+    raise InputError(
+        "Quarto is not on PATH. Install it from https://quarto.org/docs/get-started/, or with "
+        "`conda install -c conda-forge quarto` (then activate that environment), or `pip install quarto-cli`."
+    )
+
+
+def _build(settings: Settings, sources: Path, quarto: str, staging: Path, checkpoints: Path) -> None:
+    chapters = notebooks.chapters(sources)
+    (staging / "parameters.yml").write_text(
+        yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True))
+    )
+    (staging / "notebooks").mkdir()
+    for name, notebook in chapters.items():
+        nbformat.write(notebook, staging / f"{name}.ipynb")
+    abstract, *body = chapters
+    with tqdm(total=len(chapters) + 1, bar_format="{bar:20} {n}/{total} {elapsed} {desc}") as bar:
+        # The abstract quotes every other chapter, so it goes last and finds their fits in the checkpoints.
+        _execute([*body, abstract], staging, _kernel_environment(staging, checkpoints), bar)
+        paths = [staging / "notebooks" / f"{name}.ipynb" for name in chapters]
+        executed = [notebooks.with_inline_values(nbformat.read(path, 4)) for path in paths]
+        for notebook, path in zip(executed, paths, strict=True):
+            nbformat.write(notebook, path)
+        bar.set_description_str("Quarto")
+        _run_quarto(quarto, sources, notebooks.as_one_document(executed), staging)
+        add_downloads(staging)
+        bar.update()
+    _report_checkpoints(staging)
+
+
+def _kernel_environment(staging: Path, checkpoints: Path) -> dict[str, str]:
+    """A kernel of this very Python, blind to the user's kernels, IPython profile and local modules."""
+    options = ["--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
+    command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", *options]
+    kernel = staging / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    (kernel / "kernel.json").write_text(json.dumps(notebooks.KERNELSPEC | {"argv": command}))
+    folders = {
+        "JUPYTER_PATH": staging,
+        "IPYTHONDIR": staging,
+        "SKINSIM_STAGING": staging,
+        "SKINSIM_CHECKPOINTS": checkpoints,
+    }
+    # One thread each: the notebooks already fill the cores, and sums come out the same on any machine size.
+    threads = dict.fromkeys(
+        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
+    )
+    return os.environ | threads | {name: str(folder) for name, folder in folders.items()}
+
+
+def _execute(waiting: list[str], staging: Path, environment: dict[str, str], bar: tqdm) -> None:
+    running: dict[str, subprocess.Popen[bytes]] = {}
+    options = [
+        "-f",
+        "parameters.yml",
+        "--cwd",
+        str(Path.cwd()),
+        "--no-progress-bar",
+        "--no-request-save-on-cell-execute",
+    ]
+    try:
+        while waiting or running:
+            while waiting and len(running) < min(os.cpu_count() or 1, MOST_WORKERS):
+                name = waiting.pop(0)
+                command = [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "papermill",
+                    f"{name}.ipynb",
+                    f"notebooks/{name}.ipynb",
+                    *options,
+                ]
+                with (staging / f"{name}.txt").open("wb") as messages:
+                    running[name] = subprocess.Popen(
+                        command, cwd=staging, env=environment, stdout=messages, stderr=messages
+                    )
+                bar.set_description_str(", ".join(running))
+            time.sleep(0.05)
+            for name in [name for name, process in running.items() if process.poll() is not None]:
+                if running.pop(name).returncode:
+                    raise ChildProcessError(
+                        f"Notebook {name} failed: {_cause(staging, name)}\nAny earlier report is unchanged."
+                    )
+                bar.update()
+    finally:
+        for process in running.values():
+            process.terminate()
+            process.wait()
+
+
+def _cause(staging: Path, name: str) -> str:
+    path = staging / "notebooks" / f"{name}.ipynb"
+    cells = nbformat.read(path, 4).cells if path.exists() else []
+    errors = [out for cell in cells for out in cell.get("outputs", []) if out.output_type == "error"]
+    if errors:
+        return f"{errors[0].ename}: {errors[0].evalue}"
+    return (staging / f"{name}.txt").read_text(errors="replace").strip().rpartition("\n")[2]
+
+
+def _run_quarto(quarto: str, sources: Path, document: nbformat.NotebookNode, staging: Path) -> None:
+    site = staging / "site"
+    shutil.copytree(
+        sources / "notebooks" / "assets", site / "notebooks" / "assets", copy_function=shutil.copyfile
+    )
+    project = yaml.safe_load((sources / "_quarto.yml").read_bytes())
+    project["project"] |= {"render": ["index.ipynb"], "output-dir": "report"}
+    (site / "_quarto.yml").write_text(yaml.safe_dump(project))
+    nbformat.write(document, site / "index.ipynb")
+    result = subprocess.run(
+        [quarto, "render"], cwd=site, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if result.returncode:
+        raise ChildProcessError(
+            f"Quarto failed; if it came from conda, activate its environment.\n{result.stderr[-1500:]}"
+        )
+    (site / "report").rename(staging / "report")
+
+
+def _report_checkpoints(staging: Path) -> None:
+    events = [line for path in staging.glob("*.log") for line in path.read_text().splitlines()]
+    fitted, reused = (
+        {line.split()[-1] for line in events if line.startswith(word)} for word in ("Fitted", "Checkpoint")
+    )
+    for label, names in (("Checkpoints reused", reused - fitted), ("Fitted", fitted)):
+        if names:
+            log.info("%s: %s", label, ", ".join(sorted(names)))

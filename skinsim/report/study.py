@@ -1,0 +1,160 @@
+"""The inputs and fits that the notebooks share. Each is computed on first use, through the checkpoints."""
+
+from collections.abc import Callable
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skinsim import METHODS
+from skinsim import spectra as sp
+from skinsim.bvcm.model import BVCM
+from skinsim.checkpoints import Checkpoints
+from skinsim.data.bioskin import load_bioskin
+from skinsim.data.reference import load_reference
+from skinsim.data.tables import as_numbers, read_spectra
+from skinsim.diagnosis.versions import require_pairs
+from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.fitting import fitted, records_for
+from skinsim.people import held_out, people
+from skinsim.settings import Settings
+from skinsim.spectra import Array, InputError
+
+MOST_CANDIDATES, MOST_REFERENCE_RECORDS = 150_000, 50_000
+# Numeric columns that describe or label a spectrum rather than produce it.
+NOT_PARAMETERS = {
+    "id",
+    "index",
+    "subject",
+    "site",
+    "lab",
+    "melanin_index",
+    "erythema_index",
+    "l*",
+    "a*",
+    "b*",
+    "ita",
+}
+
+
+def parameters_of(table: pd.DataFrame) -> pd.DataFrame:
+    """The simulator's parameters: the other columns that are numeric and vary."""
+    numeric = {
+        name: as_numbers(column)
+        for name, column in sp.other_columns(table).items()
+        if str(name).lower() not in NOT_PARAMETERS
+    }
+    finite = {
+        name: column.where(np.isfinite(column)) for name, column in numeric.items() if column is not None
+    }
+    return pd.DataFrame(
+        {name: column for name, column in finite.items() if column.nunique() > 1}, index=table.index
+    )
+
+
+class Study:
+    """One run of the analysis. Building it reads the inputs, and refuses those that cannot be used."""
+
+    def __init__(self, settings: Settings, checkpoints: Path) -> None:
+        self.settings, self.seed, self.store = settings, settings.seed, Checkpoints(checkpoints)
+        self._memory: dict[Any, Any] = {}
+        self.reference = load_reference(
+            settings.reference, settings.sites, settings.cleaning_sd, MOST_REFERENCE_RECORDS
+        )
+        self.clean = self.reference.clean
+        self.measured, self.people = sp.as_array(self.clean), people(self.clean)
+        self._require_enough_reference()
+
+        self.shipped = settings.candidates is None
+        self.name = settings.candidates.resolve().name if settings.candidates else "BioSkin"
+        self.candidates = self._read(settings.candidates)
+        self.values = sp.as_array(self.candidates)
+        if not sp.is_physical(self.values).any():
+            raise InputError(
+                f"{self.name}: no spectrum lies between 0 and 100%. Run skinsim check on it to see why."
+            )
+        # The shipped candidates come with an earlier run of their own.
+        self.baseline = (
+            self._read(settings.baseline, swapped=True) if settings.baseline or self.shipped else None
+        )
+        if settings.baseline:
+            require_pairs(self.baseline, self.candidates, (parameters_of(self.baseline), self.parameters))
+
+    def _read(self, path: Path | None, swapped: bool = False) -> pd.DataFrame:
+        settings = self.settings
+        table = (
+            read_spectra(path, settings.wavelengths, settings.units, MOST_CANDIDATES)
+            if path
+            else load_bioskin(swapped)
+        )
+        return sp.with_offset(table, settings.offset)
+
+    def _require_enough_reference(self) -> None:
+        # Every training set must still be large enough to fit, with a fifth to spare for uneven folds.
+        scale = 1.2 / (1 - max(self.settings.test_share, 1 / self.settings.folds))
+        records, persons = (
+            ceil(scale * n) for n in (CalibratedFilter.minimum_records, max(20, 1 / self.settings.alpha))
+        )
+        if len(self.clean) < records or self.people.max() + 1 < persons:
+            raise InputError(
+                f"{self.reference.name}: the report needs at least {records} spectra of at least {persons} people "
+                f"after cleaning, but there are {len(self.clean)} of {self.people.max() + 1}. Add more, or use ISSA."
+            )
+
+    def _once[T](self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        return parameters_of(self.candidates)
+
+    def detector(self, method: str) -> Any:
+        """The named filter, fitted to the whole reference."""
+        return self._once(method, lambda: self.fit(method, records_for(method, self.reference)))
+
+    def fit(self, method: str, records: pd.DataFrame, **changes: Any) -> Any:
+        """The named filter, with any `changes` to its parameters, fitted to some records."""
+        return fitted(method, self.settings.filter(method).set_params(**changes), records, self.store)
+
+    def model(self, records: pd.DataFrame, **changes: Any) -> BVCM:
+        """The BVCM, with any `changes` to its parameters, fitted to some records."""
+        return self.store.fit("bvcm", self.settings.bvcm(**changes), sp.as_array(records))
+
+    def split(self, records: pd.DataFrame, by: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Training and test records, split by subject or by record."""
+        units = people(records) if (by or self.settings.split) == "subject" else np.arange(len(records))
+        tested = held_out(units, self.settings.test_share, self.seed)
+        return records[~tested], records[tested]
+
+    def verdicts(self, method: str) -> pd.DataFrame:
+        """What `explain` says of each candidate."""
+        bands = self.candidates.filter(["id", sp.FAULT, *sp.BANDS])
+        return self._once(
+            ("verdicts", method), lambda: self.detector(method).explain(bands, check_units=False)
+        )
+
+    def accepted(self, method: str) -> Array:
+        return (self.verdicts(method)["verdict"] == "accepted").to_numpy()
+
+    def sample(self, most: int | None = None) -> Array:
+        """Row numbers of a fixed random sample of the usable candidates, for work too slow to do on all."""
+        return np.sort(
+            np.random.default_rng(self.seed).permutation(np.flatnonzero(sp.is_physical(self.values)))[:most]
+        )
+
+    def all_verdicts(self) -> pd.DataFrame:
+        """A row per candidate: indices, and each filter's distances and verdict."""
+        columns = dict(self.verdicts("two-stage")[["id", "melanin_index", "erythema_index"]].items())
+        for method in METHODS:
+            table, prefix = self.verdicts(method), method.replace("-", "_")
+            columns |= dict(table.filter(like="distance").items())
+            worded = ["reason"] * (method in ("two-stage", "calibrated"))
+            columns |= dict(
+                table.filter(["score", "p_value", "verdict", *worded]).add_prefix(f"{prefix}_").items()
+            )
+        return pd.DataFrame(columns)
