@@ -10,15 +10,17 @@ from sklearn.base import BaseEstimator
 
 from skinsim.spectra import Array
 
+type Blur = Callable[[Array], Array]
 
-def log_sum(logs: Array) -> Array:
-    """log Σ exp over the first axis; several times faster than SciPy's on small blocks."""
+
+def _log_sum(logs: Array) -> Array:
+    """log Σ exp over the first axis, without the overhead that SciPy's has on every small block."""
     peak = logs.max(axis=0)
     return peak + np.log(np.exp(logs - peak).sum(axis=0))
 
 
 class StudentMixture(BaseEstimator):
-    """f(x) = Σₖ πₖ t(x; μₖ, Σₖ, ν), fitted by EM (Peel and McLachlan 2000) with ν = `freedom` held fixed.
+    """f(x) = Σₖ πₖ t(x; μₖ, Σₖ, ν), fitted by `n_steps` of EM with ν = `freedom` held fixed.
 
     Each Σₖ is shrunk towards the pooled scatter as if by `shrinkage` further points. Arrays with one
     entry per component and point are shaped (component, point).
@@ -29,105 +31,102 @@ class StudentMixture(BaseEstimator):
         self.shrinkage = shrinkage
         self.n_steps = n_steps
 
-    def fit(self, points: Array, labels: Array, weights: Array, blur: Callable[[Array], Array]) -> Self:
+    def fit(self, points: Array, labels: Array, weights: Array, blur: Blur) -> Self:
         """Start from the partition `labels`. `blur` maps the means to a covariance added to each Σₖ."""
         shares = (np.unique(labels)[:, None] == labels).astype(float)
         self._maximise(points, shares, np.ones_like(shares), weights, blur)
         for _ in range(self.n_steps):
-            shares, spreads = self._given(points)
+            shares, spreads = self._posterior(points)
             alive = shares.sum(axis=1) > 0.5
             self._maximise(points, shares[alive], spreads[alive], weights, blur)
         return self
 
-    def _maximise(
-        self, points: Array, shares: Array, spreads: Array, weights: Array, blur: Callable[[Array], Array]
-    ) -> None:
+    def _maximise(self, points: Array, shares: Array, spreads: Array, weights: Array, blur: Blur) -> None:
         masses = shares * weights / spreads  # a t discounts distant points
-        masses /= masses.sum(axis=1, keepdims=True)  # this divisor converges faster, to the same optimum
-        self.weights_ = shares @ weights / weights.sum()
-        self.means_ = masses @ points
-        scatters = []
-        for share, mass, mean in zip(shares, masses, self.means_, strict=True):
+        masses /= masses.sum(axis=1, keepdims=True)
+        self.weights_, means, scatters = shares @ weights / weights.sum(), masses @ points, []
+        for share, mass, mean in zip(shares, masses, means, strict=True):
             members = np.flatnonzero(share > 1e-4)  # most points are far from most components
             residuals = (points[members] - mean) * np.sqrt(mass[members, None])
             scatters.append(residuals.T @ residuals)
-        own = (shares.sum(axis=1) / (shares.sum(axis=1) + self.shrinkage))[:, None, None]
-        pooled = np.average(scatters, axis=0, weights=self.weights_)
-        self._set_scales(own * scatters + (1 - own) * pooled + blur(self.means_))
+        counts, pooled = shares.sum(axis=1)[:, None, None], np.average(scatters, 0, self.weights_)
+        self._place(
+            means, (counts * scatters + self.shrinkage * pooled) / (counts + self.shrinkage) + blur(means)
+        )
 
-    def _set_scales(self, scales: Array) -> None:
-        self.scales_ = scales
-        # Lower triangular, so the first m whitened coordinates belong to the first m of x alone.
-        self.whiteners_ = np.tril(np.linalg.inv(np.linalg.cholesky(self.scales_)))
+    def _place(self, means: Array, scales: Array) -> Self:
+        self.means_, self.scales_, self.factors_ = means, scales, np.linalg.cholesky(scales)
+        # Any two scale matrices are diagonal in a common basis, so one product can serve two components.
+        pairs = np.resize(np.arange(len(means)), ((len(means) + 1) // 2, 2))
+        whiteners = np.linalg.inv(self.factors_)[pairs]
+        _, stretches, rotations = np.linalg.svd(whiteners[:, 1] @ self.factors_[pairs[:, 0]])
+        self.bases_ = rotations @ whiteners[:, 0]
+        self.precisions_ = np.stack([np.ones_like(stretches), stretches**2], axis=1)
+        return self
 
-    def reordered(self, order: Array) -> Self:
-        """The mixture of x[order], which can be conditioned on other coordinates."""
-        other = copy(self)
-        other.means_ = self.means_[:, order]
-        other._set_scales(self.scales_[:, order][:, :, order])
-        return other
+    def marginal(self, columns: Array) -> Self:
+        """The mixture of x[columns], in that order."""
+        return copy(self)._place(self.means_[:, columns], self.scales_[:, columns][:, :, columns])
 
-    def distances(self, leading: Array) -> Array:
-        """Squared Mahalanobis distances of points of which only the leading coordinates may be given."""
-        size = leading.shape[1]
-        whiteners = self.whiteners_[:, :size, :size]
-        affine = np.concatenate([whiteners, -whiteners @ self.means_[:, :size, None]], axis=2)
-        padded = np.ones((size + 1, len(leading)))
-        padded[:size] = leading.T
-        distances, whitened = np.empty((len(affine), len(leading))), np.empty((size, len(leading)))
-        for matrix, row in zip(affine, distances, strict=True):
-            np.matmul(matrix, padded, out=whitened)
-            np.einsum("dn,dn->n", whitened, whitened, out=row)
-        return distances
+    def distances(self, points: Array) -> Array:
+        """Squared Mahalanobis distances δ² = Σ λ(y² - 2my + m²), for point y and mean m in a pair's basis."""
+        means = np.resize(self.means_, self.precisions_.shape) @ self.bases_.mT
+        distances = np.empty((len(means), 2, len(points)))
+        for basis, precisions, pair in zip(self.bases_, self.precisions_, distances, strict=True):
+            rotated = points @ basis.T
+            np.matmul(precisions, np.square(rotated, out=rotated).T, out=pair)
+        slopes, count = -2 * (self.precisions_ * means) @ self.bases_, 2 * len(means)
+        distances += (self.precisions_ * means**2).sum(axis=2, keepdims=True)
+        distances = distances.reshape(count, -1) + slopes.reshape(count, -1) @ points.T
+        return distances[: len(self.means_)]
 
-    def _log_terms(self, distances: Array, size: int) -> Array:
-        """log πₖ tₖ of the marginal of the first `size` coordinates, from their `distances`."""
+    def log_terms(self, distances: Array) -> Array:
+        """log πₖ t(x; μₖ, Σₖ, ν) from the `distances` of x."""
+        size = self.means_.shape[1]
         power = (self.freedom + size) / 2
         constant = lgamma(power) - lgamma(self.freedom / 2) - size / 2 * np.log(np.pi * self.freedom)
-        volumes = np.log(self.whiteners_.diagonal(axis1=1, axis2=2)[:, :size]).sum(axis=1)
-        heights = np.log(self.weights_) + volumes + constant
-        return heights[:, None] - power * np.log(1 + distances / self.freedom)
+        heights = np.log(self.weights_) - np.log(self.factors_.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return (heights + constant)[:, None] - power * np.log(1 + distances / self.freedom)
 
-    def log_terms(self, leading: Array) -> Array:
-        """log πₖ tₖ(x) for every component."""
-        return self._log_terms(self.distances(leading), leading.shape[1])
+    def log_density(self, points: Array) -> Array:
+        """log f(x)."""
+        return _log_sum(self.log_terms(self.distances(points)))
 
-    def log_density(self, leading: Array) -> Array:
-        """log f(x), or the log of the marginal density if only leading coordinates are given."""
-        return log_sum(self.log_terms(leading))
-
-    def _given(self, leading: Array) -> tuple[Array, Array]:
-        """Each component's probability given m leading coordinates, and ν + δ², on which its spread depends."""
-        distances = self.distances(leading)
-        logs = self._log_terms(distances, leading.shape[1])
-        return np.exp(logs - log_sum(logs)), self.freedom + distances
+    def _posterior(self, points: Array) -> tuple[Array, Array]:
+        """Each component's probability given the point, and ν + δ²."""
+        distances = self.distances(points)
+        logs = self.log_terms(distances)
+        return np.exp(logs - _log_sum(logs)), self.freedom + distances
 
     def _regression(self, component: int, leading: Array) -> tuple[Array, Array]:
-        """A component's mean given the leading coordinates, and a root of the scale matrix that remains."""
-        size, mean = leading.shape[1], self.means_[component]
-        root = np.linalg.cholesky(self.scales_[component])
-        slopes = root[:, :size] @ self.whiteners_[component, :size, :size]
-        return mean + (leading - mean[:size]) @ slopes.T, root[:, size:]
+        """A component's mean given the leading coordinates, and a factor of the scale matrix that remains."""
+        size, mean, factor = leading.shape[1], self.means_[component], self.factors_[component]
+        slopes = factor[:, :size] @ np.linalg.inv(factor[:size, :size])
+        return mean + (leading - mean[:size]) @ slopes.T, factor[:, size:]
 
     def moments(self, leading: Array) -> tuple[Array, Array]:
-        """Mean and variance of every coordinate given the leading ones."""
+        """Mean and variance of every coordinate, given the leading ones."""
+        shares, spreads = self.marginal(np.arange(leading.shape[1]))._posterior(leading)
         first, second = np.zeros((2, len(leading), self.means_.shape[1]))
-        for component, (share, spread) in enumerate(zip(*self._given(leading), strict=True)):
-            mean, root = self._regression(component, leading)
-            variance = np.outer(spread / (self.freedom + leading.shape[1] - 2), (root**2).sum(axis=1))
+        for component, (share, spread) in enumerate(zip(shares, spreads, strict=True)):
+            mean, factor = self._regression(component, leading)
+            variance = np.outer(spread / (self.freedom + leading.shape[1] - 2), (factor**2).sum(axis=1))
             first += share[:, None] * mean
             second += share[:, None] * (variance + mean**2)
         return first, np.maximum(second - first**2, 0)
 
     def sample(self, leading: Array, rng: np.random.Generator) -> Array:
-        """One draw for each row of m ≥ 0 leading coordinates: a t with ν + m degrees of freedom (Ding 2016)."""
-        shares, spreads = self._given(leading)
+        """One draw for each row of m ≥ 0 leading coordinates.
+
+        Given them, a component is a t with ν + m degrees of freedom and its scale times (ν + δ²) / (ν + m).
+        """
+        shares, spreads = self.marginal(np.arange(leading.shape[1]))._posterior(leading)
         chosen = (shares.cumsum(axis=0)[:-1] < rng.random(len(leading))).sum(axis=0)
         draws = np.empty((len(leading), self.means_.shape[1]))
         for component in np.unique(chosen):
             rows = np.flatnonzero(chosen == component)
-            mean, root = self._regression(component, leading[rows])
+            mean, factor = self._regression(component, leading[rows])
             spread = spreads[component, rows] / rng.chisquare(self.freedom + leading.shape[1], len(rows))
-            noise = rng.standard_normal((len(rows), root.shape[1])) @ root.T
+            noise = rng.standard_normal((len(rows), factor.shape[1])) @ factor.T
             draws[rows] = mean + np.sqrt(spread)[:, None] * noise
         return draws

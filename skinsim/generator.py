@@ -30,7 +30,9 @@ def _reflectance(points: Array) -> Array:
 
 
 def _span(low: float, high: float) -> str:
-    return f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
+    return (
+        f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
+    )
 
 
 class SkinGenerator(BaseEstimator):
@@ -40,7 +42,7 @@ class SkinGenerator(BaseEstimator):
     met exactly. Coverage is the convex hull of the reference's (MI, EI).
     """
 
-    def __init__(self, n_components: int = 96, random_state: int | None = 0) -> None:
+    def __init__(self, n_components: int = 64, random_state: int | None = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
 
@@ -81,7 +83,7 @@ class SkinGenerator(BaseEstimator):
         request, rng = self._checked_request(n, melanin, erythema), np.random.default_rng(random_state)
         given = [column for column, index in enumerate((melanin, erythema)) if index is not None]
         order = np.array([*given, *np.delete(np.arange(len(sp.BANDS)), given)])
-        density, values = self.density_.reordered(order), np.empty((n, len(sp.BANDS)))
+        density, values = self.density_.marginal(order), np.empty((n, len(sp.BANDS)))
         for pending in np.array_split(np.arange(n), n // 20_000 + 1):
             # At a corner of the coverage hardly any free index is covered, and the last draw stands.
             for _ in range(REDRAWS):
@@ -97,7 +99,9 @@ class SkinGenerator(BaseEstimator):
         if n < 0:
             raise InputError(f"The number of spectra cannot be negative; got {n}.")
         request = np.full((n, 2), np.nan)
-        for name, index, column, (low, high) in zip(("MI", "EI"), indices, request.T, self.ranges_, strict=True):
+        for name, index, column, (low, high) in zip(
+            ("MI", "EI"), indices, request.T, self.ranges_, strict=True
+        ):
             if index is None:
                 continue
             if np.shape(index) not in ((), (n,)):

@@ -1,6 +1,6 @@
 """Ways to spoil a real spectrum that differ in kind from the published fakes.
 
-Each takes (n, 31) spectra in percent, a `size` (0 changes nothing, 1 is clearly wrong) and a random generator.
+Each takes (n, 31) spectra in percent, a `size` (0 changes nothing, 1 is clearly wrong) and a generator.
 """
 
 from collections.abc import Callable

@@ -17,10 +17,12 @@ def discrimination_auc(real: Spectra, subjects: Array | None, generated: Spectra
     """AUC of gradient-boosted trees that tell `generated` from `real` spectra; 0.5 is chance.
 
     The trees see all 31 whitened principal components of the real spectra, so fine structure counts as much
-    as colour. Five-fold cross-validation keeps each person's records together, and so it does for `generated`
-    if that is a table of measured spectra with a `subject` column, as in a real-against-real baseline.
+    as colour. Cross-validation keeps each person's records together, in `generated` too if it has a `subject`
+    column. No `real` record may have trained the generator: that would bias the AUC downwards.
     """
     folds = [assign_folds(units, N_FOLDS, seed) for units in (people(real, subjects), people(generated))]
+    if len(generated) == len(real) and "subject" not in getattr(generated, "columns", ()):
+        folds[1] = folds[0]  # a spectrum drawn at a real record's indices stays beside that record
     real, generated = as_array(real), as_array(generated)
     components = PCA(whiten=True, svd_solver="full").fit(real).transform(np.vstack([real, generated]))
     is_generated = np.arange(len(components)) >= len(real)

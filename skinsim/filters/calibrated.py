@@ -21,26 +21,25 @@ N_FOLDS = 8
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
 LEAST_ERYTHEMA = 5.0  # melanin and blood both absorb more green than red, so no skin is grey
-PLAUSIBLE_NATS = 40.0  # how far below a typical log density the shape of an unseen tone may fall
+# How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
+# spectrum down shrinks its faults, so it gets less room.
+PLAUSIBLE_NATS = np.array([30.0, 40.0])
 
 # The mixture conditions on leading coordinates, so the bands that define MI and EI come first.
 ORDER = np.array([sp.RED, sp.GREEN, *np.delete(np.arange(len(WAVELENGTHS)), [sp.RED, sp.GREEN])])
-HALF_WIDTHS = np.array([5, 10, 20, 40, 80])  # nm at half height, of the bumps that describe a departure
-BUMPS = 0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / HALF_WIDTHS[:, None, None]) ** 2)
+TONE = np.array([0])
+HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
+BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
 
 
 def _roots(values: Array) -> Array:
-    return np.sqrt(values.T[ORDER]).T
+    return np.sqrt(roots := values.take(ORDER, axis=1), out=roots)
 
 
 def _instrument_blur(means: Array) -> Array:
     """The instrument covariance at each mean, carried to the scale of roots by d√R = dR / 2√R."""
     covariances = np.array([instrument_covariance(mean[ORDER.argsort()] ** 2) for mean in means])
     return covariances[:, ORDER][:, :, ORDER] / (4 * means[:, :, None] * means[:, None, :])
-
-
-def _log_density_given_tone(density: StudentMixture, roots: Array) -> Array:
-    return density.log_density(roots) - density.log_density(roots[:, :1])
 
 
 def _tone_penalty(gaps: Array) -> Array:
@@ -84,26 +83,31 @@ class CalibratedFilter(SpectrumFilter):
         rng, logs = np.random.default_rng(self.random_state), np.empty(len(values))
         spare = held_out(person, 0.5 if self.split else 0, rng)
         logs[~spare] = self._learn(values[~spare], np.unique(person[~spare], return_inverse=True)[1], rng)
-        logs[spare] = _log_density_given_tone(self.density_, _roots(values[spare]))
+        logs[spare] = self.density_.log_density(_roots(values[spare]))
         scores = self._shape_score(logs, values, tones)
-        if count >= for_tone_too:
+        if count >= for_tone_too:  # records that would be uncovered without their person count as failures
             scores[conformal.beyond_the_others(tones, person)] = -np.inf
         ranked = spare if self.split else ~spare
         self.ranked_scores_, self.p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
         self.offset_ = self.threshold(self.alpha)
 
     def _learn(self, values: Array, person: Array, rng: np.random.Generator) -> Array:
-        """Fit the density and its quantiles by tone, and return each record's out-of-fold log density."""
+        """Fit the density and its quantiles by tone, and return each record's out-of-fold log f(√R)."""
         folds, logs = assign_folds(person, N_FOLDS, rng), np.empty(len(values))
         for fold in range(N_FOLDS):
             out = folds == fold
             density = self._fit_density(values[~out], person[~out])
-            logs[out] = _log_density_given_tone(density, _roots(values[out]))
+            roots = _roots(values[out])
+            logs[out] = density.log_density(roots) - density.marginal(TONE).log_density(roots[:, :1])
         self.density_ = self._fit_density(values, person)
         tones = sp.melanin_index(values)
-        self.knots_ = np.linspace(tones.min(), tones.max(), 25)
-        self.tails_, self.medians_ = conformal.local_quantiles(logs, tones, person, self.knots_, TAIL)
-        return logs
+        self.knots_ = np.linspace(tones.min(), tones.max(), 50)
+        tails, medians = conformal.local_quantiles(logs, tones, person, self.knots_, TAIL)
+        # log f(R680) depends on the tone alone, so it joins the table and scoring needs only log f(√R).
+        reds, _ = sp.index_bands(self.knots_, np.zeros(1))
+        tone_logs = self.density_.marginal(TONE).log_density(np.sqrt(reds)[:, None])
+        self.centres_, self.spreads_ = medians + tone_logs, np.maximum(medians - tails, 1)
+        return logs + np.interp(tones, self.knots_, tone_logs)
 
     def _fit_density(self, values: Array, person: Array) -> StudentMixture:
         tones, weights = sp.melanin_index(values), conformal.person_weights(person)
@@ -117,20 +121,19 @@ class CalibratedFilter(SpectrumFilter):
 
     def threshold(self, alpha: float) -> float:
         """The lowest score whose p-value exceeds `alpha`, so that one fit serves every level."""
-        return float(np.append(-np.inf, self.ranked_scores_)[np.argmax(self.p_values_ > alpha)])
+        lowest = np.append(-np.inf, self.ranked_scores_)[np.argmax(self.p_values_ > alpha)]
+        if lowest == -np.inf:
+            raise InputError(f"alpha {alpha} is outside the range of p-values that this reference can give.")
+        return float(lowest)
 
     def _shape_score(self, logs: Array, values: Array, tones: Array) -> Array:
-        median = np.interp(tones, self.knots_, self.medians_)
+        centre, spread = (np.interp(tones, self.knots_, table) for table in (self.centres_, self.spreads_))
         greyness = np.clip(1 - sp.erythema_index(values) / LEAST_ERYTHEMA, 0, 1)
-        return (logs - median) / self._spread(tones) - PENALTY * greyness
-
-    def _spread(self, tones: Array) -> Array:
-        return np.interp(tones, self.knots_, np.maximum(self.medians_ - self.tails_, 1))
+        return (logs - centre) / spread - PENALTY * greyness
 
     def _covered_roots(self, values: Array) -> tuple[Array, Array, Array]:
         """Roots of the spectra scaled to the nearest covered tone, that tone, and the gap to it."""
-        values = np.maximum(values, 1e-9) if values.min(initial=1) < 1e-9 else values  # or ratios overflow
-        roots, tones = _roots(values), sp.melanin_index(values)
+        roots, tones = _roots(values), np.minimum(sp.melanin_index(values), 1000)  # keeps the scaling finite
         covered = np.clip(tones, *self.tone_range_)
         gaps = tones - covered
         outside = np.flatnonzero(gaps)
@@ -139,30 +142,30 @@ class CalibratedFilter(SpectrumFilter):
 
     def _scores(self, values: Array) -> Scores:
         roots, tones, gaps = self._covered_roots(values)
-        logs = _log_density_given_tone(self.density_, roots)
-        score = self._shape_score(logs, values, tones) - _tone_penalty(gaps)
-        p_value = self.p_values_[np.searchsorted(self.ranked_scores_, score, side="right")]
+        score = self._shape_score(self.density_.log_density(roots), values, tones) - _tone_penalty(gaps)
+        p_value, order = np.empty_like(score), score.argsort()  # searching in order is twice as fast
+        p_value[order] = self.p_values_[np.searchsorted(self.ranked_scores_, score[order], side="right")]
         return {"score": score, "p_value": p_value, "tone_gap": gaps}
 
     def _uncovered(self, scores: Scores) -> Array:
         gaps = scores["tone_gap"]
-        shape, edge = scores["score"] + _tone_penalty(gaps), self.tone_range_[(gaps > 0).astype(int)]
-        return (gaps != 0) & (shape >= np.minimum(-PLAUSIBLE_NATS / self._spread(edge), self.offset_))
+        lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
+        return (gaps != 0) & (scores["score"] + _tone_penalty(gaps) >= lowest)
 
     def _bump_statistics(self, values: Array) -> Array:
-        """bᵀP(x - μ) / √(bᵀPb) for every bump b, shaped (n, width, band).
+        """bᵀP(x - μ) / √(bᵀPb) for every bump b, shaped (n, bump).
 
         μ is the mean of the likeliest component, and P its precision given the tone.
         """
         roots, mixture = self._covered_roots(values)[0], self.density_
-        likeliest = mixture.log_terms(roots).argmax(axis=0)
-        statistics = np.empty((len(values), *BUMPS.shape[:2]))
+        likeliest = mixture.log_terms(mixture.distances(roots)).argmax(axis=0)
+        statistics = np.empty((len(values), len(BUMPS)))
         for component in np.unique(likeliest):
-            mean, whitener = mixture.means_[component], mixture.whiteners_[component, 1:]
-            bumps = BUMPS[..., ORDER] / mean @ whitener.T
-            matched = bumps / np.linalg.norm(bumps, axis=2, keepdims=True) @ whitener
+            mean, whitener = mixture.means_[component], np.linalg.inv(mixture.factors_[component])[1:]
+            bumps = BUMPS[:, ORDER] / mean @ whitener.T
+            matched = bumps / np.linalg.norm(bumps, axis=1, keepdims=True) @ whitener
             rows = likeliest == component
-            statistics[rows] = np.inner(roots[rows] - mean, matched)
+            statistics[rows] = (roots[rows] - mean) @ matched.T
         return statistics
 
     def departures(self, X: Spectra) -> Array:
@@ -171,7 +174,7 @@ class CalibratedFilter(SpectrumFilter):
         It is the standardised height of the best-fitting bump centred on that band; NaN if not physical.
         """
         check_is_fitted(self)
-        statistics = self._bump_statistics(_physical_or_missing(X))
+        statistics = self._bump_statistics(_physical_or_missing(X)).reshape(-1, len(HALF_WIDTHS), len(ORDER))
         highest, lowest = statistics.max(axis=1), statistics.min(axis=1)
         return np.where(highest > -lowest, highest, lowest)
 
@@ -186,20 +189,21 @@ class CalibratedFilter(SpectrumFilter):
         strongest, high = np.empty((2, len(values)), dtype=int)
         for start in range(0, len(values), sp.BLOCK):
             rows = slice(start, start + sp.BLOCK)
-            statistics = self._bump_statistics(values[rows]).reshape(-1, BUMPS[..., 0].size)
+            statistics = self._bump_statistics(values[rows])
             strongest[rows] = np.abs(statistics).argmax(axis=1)
             high[rows] = statistics[np.arange(len(statistics)), strongest[rows]] > 0
 
-        def wording(uncovered: int, darker: int, grey: int, high: int, width: int, band: int) -> str:
+        def wording(uncovered: int, darker: int, grey: int, high: int, bump: int) -> str:
             if uncovered:
                 span = "MI {:.1f} to {:.1f}".format(*self.tone_range_)
                 return f"{'darker' if darker else 'lighter'} than anyone in the reference ({span})"
-            first, last = WAVELENGTHS[BUMPS[width, band] >= 0.5][[0, -1]]
-            place = f"at {first} nm" if first == last else f"around {WAVELENGTHS[band]} nm ({first}-{last} nm)"
+            first, last = WAVELENGTHS[BUMPS[bump] >= 0.5][[0, -1]]
+            peak = WAVELENGTHS[BUMPS[bump].argmax()]
+            place = f"at {first} nm" if first == last else f"around {peak} nm ({first}-{last} nm)"
             return f"too {'high' if high else 'low'} {place}" + "; not red enough for any skin" * int(grey)
 
         flags = self._uncovered(scores), scores["tone_gap"] > 0, sp.erythema_index(values) < LEAST_ERYTHEMA
-        return phrases(wording, *np.array(flags, dtype=int), high, *np.divmod(strongest, len(WAVELENGTHS)))
+        return phrases(wording, *np.array(flags, dtype=int), high, strongest)
 
 
 def _physical_or_missing(spectra: Spectra) -> Array:

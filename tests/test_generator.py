@@ -1,0 +1,119 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy.spatial import Delaunay
+from scipy.spatial.distance import cdist
+
+from skinsim import spectra as sp
+from skinsim.evaluation.realism import discrimination_auc, nearest_distances
+from skinsim.generator import SkinGenerator
+from skinsim.people import assign_folds, people
+from skinsim.spectra import InputError
+
+
+@pytest.fixture(scope="module")
+def folds(faces):
+    return assign_folds(people(faces), 5, seed=0)
+
+
+@pytest.fixture(scope="module")
+def training(faces, folds):
+    return faces[folds > 0]
+
+
+@pytest.fixture(scope="module")
+def unseen(faces, folds):
+    return faces[folds == 0]
+
+
+@pytest.fixture(scope="module")
+def generator(training):
+    return SkinGenerator().fit(training)
+
+
+def test_draws_pass_for_real_and_are_no_copies(generator, training, unseen):
+    draws = generator.sample(len(unseen), random_state=0)
+    assert discrimination_auc(unseen, None, draws, seed=0) <= 0.65
+    assert np.median(nearest_distances(draws, training)) >= 0.9 * np.median(
+        nearest_distances(unseen, training)
+    )
+
+
+@given(melanin=st.none() | st.floats(19, 110), erythema=st.none() | st.floats(13, 53))
+def test_requests_are_met_exactly_by_physical_spectra(generator, melanin, erythema):
+    assume(melanin is None or erythema is None or generator.covers(melanin, erythema))
+    draws = generator.sample(20, melanin, erythema, random_state=0)
+    assert draws.shape == (20, 31) and sp.is_physical(draws).all()
+    for asked, got in zip((melanin, erythema), sp.indices(draws).T, strict=True):
+        assert got.std() > 0 if asked is None else got == pytest.approx(asked, abs=1e-8)
+
+
+def test_every_pair_of_the_reference_can_be_requested(generator, training):
+    asked = sp.indices(training)
+    assert np.allclose(sp.indices(generator.sample(len(asked), *asked.T, random_state=0)), asked)
+
+
+@pytest.mark.parametrize(("name", "column", "value"), [("melanin", 0, 60), ("erythema", 1, 22)])
+def test_the_free_index_follows_the_reference(generator, training, name, column, value):
+    measured = sp.indices(training)
+    nearby = measured[np.abs(measured[:, column] - value) < 1.5, 1 - column]
+    drawn = sp.indices(generator.sample(3000, random_state=0, **{name: value}))[:, 1 - column]
+    assert np.percentile(drawn, [25, 50, 75]) == pytest.approx(np.percentile(nearby, [25, 50, 75]), abs=1.5)
+
+
+def test_coverage_is_the_convex_hull(generator, training):
+    pairs = np.random.default_rng(0).uniform([0, 0], [130, 70], (2000, 2))
+    assert (generator.covers(*pairs.T) == (Delaunay(sp.indices(training)).find_simplex(pairs) >= 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("fixed", "name", "value"),
+    [
+        ({}, "melanin", 150),
+        ({}, "melanin", np.nan),
+        ({}, "erythema", -np.inf),
+        ({"melanin": 40}, "erythema", np.nan),
+        ({"melanin": 20}, "erythema", 52),
+    ],
+)
+def test_a_refusal_names_a_range_that_is_covered(generator, fixed, name, value):
+    with pytest.raises(InputError, match="covers") as refusal:
+        generator.sample(2, **fixed, **{name: value})
+    if np.isfinite(value) or not fixed:
+        for end in re.search(r"([\d.]+) to ([\d.]+)", str(refusal.value)).groups():
+            assert sp.is_physical(generator.sample(2, **fixed, **{name: float(end)})).all()
+
+
+def test_counts_and_seeds(generator):
+    assert generator.sample(0).shape == (0, 31)
+    first, again, other = (generator.sample(5, random_state=seed) for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.allclose(first, other)
+    with pytest.raises(InputError, match="negative"):
+        generator.sample(-1)
+    with pytest.raises(InputError, match="one for each"):
+        generator.sample(3, melanin=np.array([30, 40]))
+
+
+def test_small_and_degenerate_references(faces):
+    values = sp.as_array(faces)
+    first, second = (SkinGenerator().fit(values[::40]).sample(200, random_state=0) for _ in range(2))
+    assert np.array_equal(first, second) and sp.is_physical(first).all()
+    one_erythema = values[0] * np.linspace(0.8, 1.2, 60)[:, None]
+    assert sp.is_physical(SkinGenerator().fit(one_erythema).sample(20, random_state=0)).all()
+    with pytest.raises(InputError, match="50 spectra that differ"):
+        SkinGenerator().fit(np.tile(values[:10], (10, 1)))
+
+
+def test_the_classifier_is_at_chance_on_real_skin_and_sees_faint_noise(faces, folds, unseen):
+    other = faces[folds == 1]
+    assert discrimination_auc(unseen, None, other, seed=0) == pytest.approx(0.5, abs=0.07)
+    noisy = sp.as_array(other) + np.random.default_rng(0).normal(0, 0.1, (len(other), 31))
+    assert discrimination_auc(unseen, None, noisy, seed=0) > 0.9
+
+
+def test_nearest_distances_match_brute_force(training, unseen):
+    expected = cdist(sp.as_array(unseen[:50]), sp.as_array(training)).min(axis=1)
+    assert nearest_distances(unseen[:50], training) == pytest.approx(expected)
