@@ -50,9 +50,7 @@ class StudentMixture(BaseEstimator):
             residuals = (points[members] - mean) * np.sqrt(mass[members, None])
             scatters.append(residuals.T @ residuals)
         counts, pooled = shares.sum(axis=1)[:, None, None], np.average(scatters, 0, self.weights_)
-        self._place(
-            means, (counts * scatters + self.shrinkage * pooled) / (counts + self.shrinkage) + blur(means)
-        )
+        self._place(means, (counts * scatters + self.shrinkage * pooled) / (counts + self.shrinkage) + blur(means))
 
     def _place(self, means: Array, scales: Array) -> Self:
         self.means_, self.scales_, self.factors_ = means, scales, np.linalg.cholesky(scales)

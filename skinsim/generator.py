@@ -30,9 +30,7 @@ def _reflectance(points: Array) -> Array:
 
 
 def _span(low: float, high: float) -> str:
-    return (
-        f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
-    )
+    return f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
 
 
 class SkinGenerator(BaseEstimator):
@@ -99,9 +97,7 @@ class SkinGenerator(BaseEstimator):
         if n < 0:
             raise InputError(f"The number of spectra cannot be negative; got {n}.")
         request = np.full((n, 2), np.nan)
-        for name, index, column, (low, high) in zip(
-            ("MI", "EI"), indices, request.T, self.ranges_, strict=True
-        ):
+        for name, index, column, (low, high) in zip(("MI", "EI"), indices, request.T, self.ranges_, strict=True):
             if index is None:
                 continue
             if np.shape(index) not in ((), (n,)):

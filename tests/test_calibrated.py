@@ -64,9 +64,7 @@ def test_alpha_bounds_what_a_new_person_loses(faces, split, slack):
     values, person, alpha, losses = sp.as_array(faces), people(faces), 0.2, []
     for seed in range(40):
         known = held_out(person, 80 / person.max(), seed)
-        model = CalibratedFilter(alpha, split=split, random_state=seed).fit(
-            values[known], groups=person[known]
-        )
+        model = CalibratedFilter(alpha, split=split, random_state=seed).fit(values[known], groups=person[known])
         losses.append(np.average(model.predict(values[~known]) < 0, weights=person_weights(person[~known])))
     margin = 2 * np.std(losses) / np.sqrt(len(losses))
     assert alpha - 0.07 < np.mean(losses) <= alpha + slack + margin
@@ -115,9 +113,7 @@ def test_unphysical_rows_have_no_departures_or_expectation(model, unseen):
         assert np.isfinite(result[0]).all() and np.isnan(result[1:]).all()
 
 
-@pytest.mark.parametrize(
-    ("known", "asked", "word"), [((0, 60), (75, 200), "darker"), ((40, 200), (0, 25), "lighter")]
-)
+@pytest.mark.parametrize(("known", "asked", "word"), [((0, 60), (75, 200), "darker"), ((40, 200), (0, 25), "lighter")])
 def test_skin_of_an_unseen_tone_is_uncovered_and_its_fakes_are_rejected(faces, known, asked, word):
     tones = sp.melanin_index(faces)
     reference, skin = (faces[(low < tones) & (tones < high)] for low, high in (known, asked))
@@ -141,9 +137,7 @@ def test_colour_checker_patches_are_rejected(model):
     import colour
 
     charts = (colour.SDS_COLOURCHECKERS[name] for name in ("BabelColor Average", "ColorChecker N Ohta"))
-    patches = [
-        100 * np.interp(WAVELENGTHS, sd.wavelengths, sd.values) for chart in charts for sd in chart.values()
-    ]
+    patches = [100 * np.interp(WAVELENGTHS, sd.wavelengths, sd.values) for chart in charts for sd in chart.values()]
     assert (model.explain(np.array(patches))["verdict"] == "rejected").all()
 
 

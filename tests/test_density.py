@@ -30,9 +30,7 @@ def scipy_density(mixture, points, columns):
 def test_density_distances_and_marginals_match_scipy(seed, count, size):
     mixture, points = fitted(seed, count, size)
     assert np.allclose(mixture.log_density(points), np.log(scipy_density(mixture, points, np.arange(size))))
-    for mean, scale, distances in zip(
-        mixture.means_, mixture.scales_, mixture.distances(points), strict=True
-    ):
+    for mean, scale, distances in zip(mixture.means_, mixture.scales_, mixture.distances(points), strict=True):
         assert np.allclose(distances, cdist([mean], points, "mahalanobis", VI=np.linalg.inv(scale))[0] ** 2)
     columns = np.array([size - 1, 0])
     marginal = mixture.marginal(columns).log_density(points[:, columns])

@@ -37,9 +37,7 @@ def generator(training):
 def test_draws_pass_for_real_and_are_no_copies(generator, training, unseen):
     draws = generator.sample(len(unseen), random_state=0)
     assert discrimination_auc(unseen, None, draws, seed=0) <= 0.65
-    assert np.median(nearest_distances(draws, training)) >= 0.9 * np.median(
-        nearest_distances(unseen, training)
-    )
+    assert np.median(nearest_distances(draws, training)) >= 0.9 * np.median(nearest_distances(unseen, training))
 
 
 @given(melanin=st.none() | st.floats(19, 110), erythema=st.none() | st.floats(13, 53))

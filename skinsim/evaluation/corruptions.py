@@ -18,9 +18,7 @@ def _signs(values: Array, rng: Generator) -> Array:
 def bump(values: Array, size: float, rng: Generator) -> Array:
     """A Gaussian peak or dip of 15% of the reflectance, with an SD of 10 nm, centred within 430-670 nm."""
     centres = rng.uniform(430, 670, (len(values), 1))
-    return values * (
-        1 + 0.15 * size * _signs(values, rng) * np.exp(-0.5 * ((WAVELENGTHS - centres) / 10) ** 2)
-    )
+    return values * (1 + 0.15 * size * _signs(values, rng) * np.exp(-0.5 * ((WAVELENGTHS - centres) / 10) ** 2))
 
 
 def band_noise(values: Array, size: float, rng: Generator) -> Array:
