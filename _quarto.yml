@@ -2,8 +2,6 @@ project:
   output-dir: output/report
   render: [index.qmd]
 
-title: Which simulated skin spectra are realistic?
-subtitle: Filters, models and a diagnosis, judged against measured skin
 bibliography: notebooks/assets/references.bib
 link-citations: true
 number-sections: true
@@ -20,7 +18,9 @@ format:
     toc-location: left
     code-fold: true
     html-math-method: mathml  # needs no network
+    embed-resources: true  # browsers block Quarto's script modules when a page is opened as a file
     tbl-cap-location: top
+    tbl-colwidths: false
     grid:
       body-width: 820px
       margin-width: 60px

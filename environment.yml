@@ -33,7 +33,7 @@ dependencies:
   - seaborn-base>=0.13
   - pydantic>=2.7
   - pyyaml
-  - tabulate
+  - pillow
   - filelock
   - platformdirs
   - tqdm
@@ -42,3 +42,7 @@ dependencies:
   - hypothesis
   - ruff
   - mypy
+  - psutil
+  - types-pyyaml
+  - pip:
+      - playwright  # drives a Chromium that is already installed

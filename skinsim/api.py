@@ -33,9 +33,7 @@ def reference_and_filter(method: str, settings: Settings) -> tuple[Reference, Sp
     """The reference that the settings choose, and the named filter fitted to it."""
     detector = settings.filter(method)
     if "alpha" in settings.model_fields_set and method != "calibrated":
-        raise InputError(
-            f"alpha sets the level of the calibrated method only, not of {method}. Leave it out."
-        )
+        raise InputError(f"alpha sets the level of the calibrated method only, not of {method}. Leave it out.")
     reference = load_reference(settings.reference, settings.sites, settings.cleaning_sd)
     with reference.named_in_errors():
         return reference, fitted(method, detector, records_for(method, reference), _cache())
@@ -96,6 +94,4 @@ def generate(
     **parameters: Any,
 ) -> pd.DataFrame:
     """The table that `skinsim generate` writes. `parameters` may hold `seed`, `reference` and `sites`."""
-    return pd.concat(
-        generated_chunks(n, melanin, erythema, method, Settings.checked(parameters)), ignore_index=True
-    )
+    return pd.concat(generated_chunks(n, melanin, erythema, method, Settings.checked(parameters)), ignore_index=True)

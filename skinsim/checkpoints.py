@@ -72,9 +72,7 @@ def digest(value: Any) -> str:
 def _code_digest() -> str:
     """Any change to the code that computes results makes them stale, with no version to remember to raise."""
     root = Path(__file__).parent
-    sources = [
-        path for path in sorted(root.rglob("*.py")) if path.parent.name not in ("plots", "report", "data")
-    ]
+    sources = [path for path in sorted(root.rglob("*.py")) if path.parent.name not in ("plots", "report", "data")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -32,22 +32,14 @@ def _parser() -> argparse.ArgumentParser:
         text = "examples:\n" + "\n".join(EXAMPLES[name] for name in names)
         return {"epilog": text, "formatter_class": argparse.RawDescriptionHelpFormatter}
 
-    parser = argparse.ArgumentParser(
-        "skinsim", description="Which skin spectra are realistic?", **examples(*EXAMPLES)
-    )
+    parser = argparse.ArgumentParser("skinsim", description="Which skin spectra are realistic?", **examples(*EXAMPLES))
     parser.add_argument("--version", action="version", version=f"skinsim {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    report = commands.add_parser(
-        "report", help="execute the notebooks and render the paper", **examples("report")
-    )
+    report = commands.add_parser("report", help="execute the notebooks and render the paper", **examples("report"))
     report.set_defaults(run=_report)
-    report.add_argument(
-        "-p", action="append", default=[], metavar="NAME=VALUE", help="set a parameter; repeatable"
-    )
-    report.add_argument(
-        "--params", type=Path, metavar="FILE.yml", help="parameters as YAML; -p overrides them"
-    )
+    report.add_argument("-p", action="append", default=[], metavar="NAME=VALUE", help="set a parameter; repeatable")
+    report.add_argument("--params", type=Path, metavar="FILE.yml", help="parameters as YAML; -p overrides them")
     report.add_argument("--output", type=Path, default=Path("output"), metavar="DIR", help="default: output")
     report.add_argument("--list-parameters", action="store_true", help="print every parameter and stop")
 
@@ -57,29 +49,21 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
     check.add_argument("--wavelengths", metavar="START:STOP:STEP", help="in nm, for a file without a header")
     check.add_argument("--units", choices=("percent", "fraction"), help="default: detected")
-    check.add_argument(
-        "--alpha", metavar="A", help="share of real skin that the calibrated method may not accept"
-    )
+    check.add_argument("--alpha", metavar="A", help="share of real skin that the calibrated method may not accept")
     check.add_argument("--offset", metavar="POINTS", help="flat surface reflection to add; default: none")
 
     generate = commands.add_parser("generate", help="write synthetic skin spectra", **examples("generate"))
     generate.set_defaults(run=_generate)
     generate.add_argument("-n", type=int, required=True, help="how many")
-    generate.add_argument(
-        "--method", choices=GENERATORS, default=DEFAULT_GENERATOR, help="default: %(default)s"
-    )
+    generate.add_argument("--method", choices=GENERATORS, default=DEFAULT_GENERATOR, help="default: %(default)s")
     generate.add_argument("--melanin", type=float, metavar="MI", help="default: drawn from the population")
     generate.add_argument("--erythema", type=float, metavar="EI", help="default: drawn from the population")
     generate.add_argument("--seed", metavar="S", help="the same seed gives the same spectra")
 
     for command in (check, generate):
-        command.add_argument(
-            "-o", "--output", type=Path, metavar="OUT", help=f"{TABLE_FORMATS}; default: a new CSV"
-        )
+        command.add_argument("-o", "--output", type=Path, metavar="OUT", help=f"{TABLE_FORMATS}; default: a new CSV")
         command.add_argument("--reference", metavar="FILE", help="measured spectra; default: ISSA")
-        command.add_argument(
-            "--sites", metavar="face|all|LIST", help="default: face, if the reference has them"
-        )
+        command.add_argument("--sites", metavar="face|all|LIST", help="default: face, if the reference has them")
     return parser
 
 

@@ -102,17 +102,6 @@ class StudentMixture(BaseEstimator):
         slopes = factor[:, :size] @ np.linalg.inv(factor[:size, :size])
         return mean + (leading - mean[:size]) @ slopes.T, factor[:, size:]
 
-    def moments(self, leading: Array) -> tuple[Array, Array]:
-        """Mean and variance of every coordinate, given the leading ones."""
-        shares, spreads = self.marginal(np.arange(leading.shape[1]))._posterior(leading)
-        first, second = np.zeros((2, len(leading), self.means_.shape[1]))
-        for component, (share, spread) in enumerate(zip(shares, spreads, strict=True)):
-            mean, factor = self._regression(component, leading)
-            variance = np.outer(spread / (self.freedom + leading.shape[1] - 2), (factor**2).sum(axis=1))
-            first += share[:, None] * mean
-            second += share[:, None] * (variance + mean**2)
-        return first, np.maximum(second - first**2, 0)
-
     def sample(self, leading: Array, rng: np.random.Generator) -> Array:
         """One draw for each row of m ≥ 0 leading coordinates.
 

@@ -28,9 +28,7 @@ class Ellipsoids(BaseEstimator):
 
     def outlines(self, radii: Array | float) -> list[tuple[Array, Array, float]]:
         """Each component's centre, covariance and radius."""
-        return list(
-            zip(self.means_, self.covariances_, np.broadcast_to(radii, self.n_components), strict=True)
-        )
+        return list(zip(self.means_, self.covariances_, np.broadcast_to(radii, self.n_components), strict=True))
 
     def distances(self, points: Array) -> Array:
         """Mahalanobis distance of every point from every component: (component, point)."""

@@ -16,12 +16,11 @@ def records_for(method: str, reference: Reference) -> pd.DataFrame:
     return reference.clean if method in ("two-stage", "calibrated") else reference.records
 
 
-def fitted[F: SpectrumFilter | SkinGenerator](
-    name: str, estimator: F, records: pd.DataFrame, store: Checkpoints
-) -> F:
+def fitted[F: SpectrumFilter | SkinGenerator](name: str, estimator: F, records: pd.DataFrame, store: Checkpoints) -> F:
     """The estimator fitted to `records`, whose `subject` column, if any, says who is who."""
-    values = sp.as_reference(records, SpectrumFilter.minimum_records)
+    values = sp.as_array(records)
     if isinstance(estimator, TwoStageFilter):  # its parts are stored apart, so a new quantile refits neither
+        sp.as_reference(values, estimator.minimum_records)
         mixture, model = estimator.parts()
         mixture = store.fit("stage1-mixture", mixture, sp.indices(values))
         return estimator.calibrate(values, mixture, store.fit("bvcm", model, values))

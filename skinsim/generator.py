@@ -1,5 +1,6 @@
 """Synthetic skin spectra, drawn from a mixture fitted to measured ones, at any covered MI and EI."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,7 @@ def _span(low: float, high: float) -> str:
     return f"{np.ceil(low * 100) / 100:g} to {np.floor(high * 100) / 100:g}"  # inwards, so the ends are covered
 
 
+@dataclass(repr=False, eq=False)
 class SkinGenerator(BaseEstimator):
     """A Student-t mixture on (MI, EI, 100 log10(1 / R) at the other 29 bands).
 
@@ -40,9 +42,8 @@ class SkinGenerator(BaseEstimator):
     met exactly. Coverage is the convex hull of the reference's (MI, EI).
     """
 
-    def __init__(self, n_components: int = 64, random_state: int | None = 0) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
+    n_components: int = 64
+    random_state: int | None = 0
 
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
         """Learn from measured spectra. Every distinct record weighs the same, so `groups` is not needed."""

@@ -27,14 +27,10 @@ class PublishedGenerator:
         blocks = mixture.covariances_[:, given][:, :, given]
         gains = mixture.covariances_[:, :, given] @ np.linalg.inv(blocks)
         gaps = (request - mixture.means_)[:, given, None]
-        surprise = (gaps * np.linalg.solve(blocks, gaps)).sum(axis=(1, 2)) + np.linalg.slogdet(
-            blocks
-        ).logabsdet
+        surprise = (gaps * np.linalg.solve(blocks, gaps)).sum(axis=(1, 2)) + np.linalg.slogdet(blocks).logabsdet
         weights = softmax(np.log(mixture.weights_) - surprise / 2)
         if given.any() and self.fitted.stage1_distance(mixture.means_ + (gains @ gaps)[..., 0]).min() > 1:
-            raise InputError(
-                "The requested indices lie outside the reference's Stage 1 region. Ask for commoner ones."
-            )
+            raise InputError("The requested indices lie outside the reference's Stage 1 region. Ask for commoner ones.")
 
         component = rng.choice(len(weights), size=n, p=weights)
         noise = np.linalg.cholesky(mixture.covariances_)[component] @ rng.standard_normal((n, 2, 1))

@@ -95,9 +95,7 @@ class Settings(
     """Folds of people in the comparison of methods."""
     quantiles: Annotated[tuple[Quantile, Quantile], Listed, Ascending] = PointwiseFilter.quantiles
     """Lower and upper quantile of the pointwise rule."""
-    anchors: Annotated[tuple[Band, ...], Listed, Ascending, Field(min_length=2, max_length=8)] = (
-        PairwiseFilter.anchors
-    )
+    anchors: Annotated[tuple[Band, ...], Listed, Ascending, Field(min_length=2, max_length=8)] = PairwiseFilter.anchors
     """Wavelengths of the pairwise rule, in nm."""
     interval_level: Share = PairwiseFilter.level
     """Probability of the pairwise rule's predictive interval."""
@@ -113,9 +111,7 @@ class Settings(
     """Mixture components of the PCA + GMM filter."""
     ellipse_level: Share = PCAGMMFilter.level
     """Probability of its ellipsoids."""
-    sweep: tuple[tuple[PCs, Components], ...] = Field(
-        ((2, 5), (3, 10), (4, 20), (5, 20)), min_length=1, max_length=6
-    )
+    sweep: tuple[tuple[PCs, Components], ...] = Field(((2, 5), (3, 10), (4, 20), (5, 20)), min_length=1, max_length=6)
     """The pairs of PCs and mixture components compared by ROC curve."""
     umap_neighbors: int = Field(15, ge=2, le=100)
     """Neighbours in the UMAP graph."""
@@ -153,7 +149,7 @@ class Settings(
     """Share of a component's records inside its Stage 1 ellipse."""
     stage2_quantile: Share = TwoStageFilter.stage2_quantile
     """Share of the reference under the Stage 2 threshold."""
-    alpha: float = Field(CalibratedFilter().alpha, gt=0, le=0.5)
+    alpha: float = Field(CalibratedFilter.alpha, gt=0, le=0.5)
     """Share of a new person's spectra that the calibrated filter may leave unaccepted."""
     target_acceptance: Share = 0.75
     """Acceptance that the recommended parameter ranges aim for."""
@@ -161,9 +157,7 @@ class Settings(
     @model_validator(mode="after")
     def _keeps_a_sensible_number_of_draws(self) -> Self:
         if self.draws // self.thin < 10 or self.chains * self.draws // self.thin > MOST_KEPT_DRAWS:
-            raise ValueError(
-                f"draws / thin must be at least 10, and at most {MOST_KEPT_DRAWS:,} over all chains"
-            )
+            raise ValueError(f"draws / thin must be at least 10, and at most {MOST_KEPT_DRAWS:,} over all chains")
         return self
 
     @classmethod
@@ -188,8 +182,8 @@ class Settings(
 
     def bvcm(self, **changes: Any) -> BVCM:
         """The unfitted BVCM."""
-        shared = {name: getattr(self, name) for name in vars(BVCM()) if name in Settings.model_fields}
-        return BVCM(**shared | {"random_state": self.seed} | changes)
+        shared: dict[str, Any] = {name: getattr(self, name) for name in vars(BVCM()) if name in Settings.model_fields}
+        return BVCM(**shared, random_state=self.seed).set_params(**changes)
 
     def fake_recipe(self) -> tuple[float, float, float]:
         """The three constants that `make_fakes` takes after the spectra."""
@@ -204,9 +198,7 @@ class Settings(
             PairwiseFilter(self.anchors, self.interval_level),
             RulesFilter(self.quantiles, self.anchors, self.interval_level),
             PCAGMMFilter(self.n_pcs, self.pca_gmm_components, self.ellipse_level, random_state=self.seed),
-            TwoStageFilter(
-                self.stage1_components, self.stage1_quantile, self.stage2_quantile, self.bvcm(), self.seed
-            ),
+            TwoStageFilter(self.stage1_components, self.stage1_quantile, self.stage2_quantile, self.bvcm(), self.seed),
             CalibratedFilter(alpha=self.alpha, random_state=self.seed),
         )
         return filters[METHODS.index(method)]

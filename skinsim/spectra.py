@@ -1,6 +1,5 @@
 """The wavelength grid and what is read straight off a spectrum. Reflectance is in percent throughout."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,10 +31,11 @@ def as_array(spectra: Spectra) -> Array:
         if set(BANDS) <= set(named.columns):
             spectra = named[BANDS]
         elif list(spectra.columns) != list(range(len(BANDS))):
-            raise InputError(
-                "The table needs the columns 400, 410, ..., 700; read_spectra converts other grids."
-            )
-    values = np.asarray(spectra, dtype=float)
+            raise InputError("The table needs the columns 400, 410, ..., 700; read_spectra converts other grids.")
+    try:
+        values = np.asarray(spectra, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Spectra must be numbers, with NaN for a missing one ({error}).") from error
     if values.ndim != 2 or values.shape[1] != len(BANDS):
         raise InputError(f"Spectra must have shape (n, 31), for 400-700 nm at 10 nm; got {values.shape}.")
     return values
@@ -82,9 +82,7 @@ def with_offset(spectra: Spectra, points: float) -> Spectra:
     if not points:
         return spectra
     if isinstance(spectra, pd.DataFrame) and set(BANDS) <= set(spectra.columns.map(str)):
-        return spectra.rename(columns=str).assign(
-            **as_table(as_array(spectra) + points).set_axis(spectra.index)
-        )
+        return spectra.rename(columns=str).assign(**as_table(as_array(spectra) + points).set_axis(spectra.index))
     return as_array(spectra) + points
 
 
@@ -142,16 +140,17 @@ def tone_class(spectra: Spectra) -> pd.Categorical:
     return eumelanin_class(melanin_index(spectra), TONES)
 
 
-@cache
-def _derivative_matrix() -> Array:
-    from scipy.signal import savgol_filter  # slow to import, and seldom needed
-
-    return savgol_filter(np.eye(len(BANDS)), window_length=5, polyorder=3, deriv=1, delta=10)
-
-
 def derivative(spectra: Spectra) -> Array:
-    """First derivative in points per nm: Savitzky-Golay, five points, cubic."""
-    return as_array(spectra) @ _derivative_matrix()
+    """First derivative in points per nm: Savitzky-Golay, five points, cubic.
+
+    It is written out because importing scipy.signal would take `skinsim check` longer than judging does.
+    """
+    powers = np.vander(np.arange(5), 4, increasing=True)
+    slopes = (powers[:, :3] * [1, 2, 3]) @ np.linalg.pinv(powers)[1:] / 10  # of the fitted cubic, at each point
+    matrix = np.zeros((len(BANDS), len(BANDS)))
+    for band, start in enumerate(np.clip(np.arange(len(BANDS)) - 2, 0, len(BANDS) - 5)):
+        matrix[start : start + 5, band] = slopes[band - start]
+    return as_array(spectra) @ matrix
 
 
 def is_clean(spectra: Spectra, max_sd: float) -> Array:

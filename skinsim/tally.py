@@ -15,9 +15,7 @@ class Tally:
 
     def add(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Count a table from `explain`, and pass it on."""
-        classes = eumelanin_class(
-            verdicts["melanin_index"].to_numpy()
-        ).codes  # -1, the last row, if undefined
+        classes = eumelanin_class(verdicts["melanin_index"].to_numpy()).codes  # -1, the last row, if undefined
         np.add.at(self.counts, (classes, verdicts["verdict"].cat.codes.to_numpy()), 1)
         return verdicts
 
@@ -26,7 +24,5 @@ class Tally:
         rows = [f"{name} (MI {limit})" for name, limit in zip(EUMELANIN_CLASSES, ranges, strict=True)]
         table = pd.DataFrame(self.counts, index=[*rows, "No melanin index"], columns=VERDICTS)
         totals = table.sum()
-        shares = ", ".join(
-            f"{count:,} {name} ({count / totals.sum():.1%})" for name, count in totals.items() if count
-        )
+        shares = ", ".join(f"{count:,} {name} ({count / totals.sum():.1%})" for name, count in totals.items() if count)
         return f"{totals.sum():,} spectra: {shares}\n\n{table[table.any(axis=1)].to_string()}"

@@ -96,21 +96,6 @@ def test_a_planted_bump_is_named(model, unseen, centre, height):
     bumped = skin + height * np.exp(-0.5 * ((WAVELENGTHS - centre) / 10) ** 2)
     wording = rf"too {'high' if height > 0 else 'low'} (?:at|around) {centre} nm"
     assert model.explain(bumped)["reason"].str.match(wording).mean() > 0.9
-    assert np.mean((height * model.departures(bumped)).argmax(axis=1) == sp.BANDS.index(str(centre))) > 0.9
-
-
-def test_expected_band_holds_unseen_skin(model, unseen):
-    mean, sd = model.expected(unseen)
-    assert np.allclose(sp.indices(mean), sp.indices(unseen))
-    assert np.mean(np.abs(unseen - mean) <= 2 * sd + 1e-6) > 0.95
-    assert np.median(sd) < 2
-
-
-def test_unphysical_rows_have_no_departures_or_expectation(model, unseen):
-    values = unseen[:3].copy()
-    values[1, 5], values[2, sp.RED] = np.nan, 0
-    for result in (model.departures(values), *model.expected(values)):
-        assert np.isfinite(result[0]).all() and np.isnan(result[1:]).all()
 
 
 @pytest.mark.parametrize(("known", "asked", "word"), [((0, 60), (75, 200), "darker"), ((40, 200), (0, 25), "lighter")])

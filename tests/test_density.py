@@ -51,15 +51,11 @@ def test_em_recovers_a_known_mixture_from_a_poor_start():
 
 
 @pytest.mark.parametrize("known", [-6.0, 1.0])
-def test_conditional_moments_and_draws_match_numerical_integration(known):
+def test_conditional_draws_match_numerical_integration(known):
     mixture, _ = fitted(1, 3, 2)
     grid = np.linspace(-150, 150, 60_001)
     mass = scipy_density(mixture, np.column_stack([np.full_like(grid, known), grid]), [0, 1])
     mass /= mass.sum()
-    mean, variance = mixture.moments(np.array([[known]]))
-    assert mean[0] == pytest.approx([known, mass @ grid], abs=1e-4)
-    assert variance[0] == pytest.approx([0, mass @ (grid - mass @ grid) ** 2], rel=1e-3, abs=1e-9)
-
     draws = mixture.sample(np.full((20_000, 1), known), np.random.default_rng(0))
     assert np.allclose(draws[:, 0], known)
     assert stats.kstest(draws[:, 1], lambda x: np.interp(x, grid, mass.cumsum())).pvalue > 0.01

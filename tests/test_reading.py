@@ -332,3 +332,9 @@ def test_very_dark_spectra_in_either_unit(read, originals):
     for values in (wide, wide[:3000]):
         np.testing.assert_allclose(read(values)[BANDS], 100 * values)
         np.testing.assert_allclose(read(100 * values)[BANDS], 100 * values)
+
+
+def test_wavelengths_in_micrometres_are_not_taken_for_a_spectrum(tmp_path):
+    np.savetxt(tmp_path / "um.csv", [WAVELENGTHS / 1000, np.linspace(0.1, 0.5, 31) ** 2], fmt="%.4g", delimiter=",")
+    with pytest.raises(InputError, match="micrometres"):
+        read_spectra(tmp_path / "um.csv")

@@ -63,8 +63,7 @@ class Marginal:
             - (whitened**2).sum(axis=(0, 1))
         )
         log_determinant = (
-            self.n
-            * (len(self.scatter) * theta[:, 2] + np.log(self.problem.weight_variances(theta)).sum(axis=1))
+            self.n * (len(self.scatter) * theta[:, 2] + np.log(self.problem.weight_variances(theta)).sum(axis=1))
             + (self.n - len(self.d)) * _log_determinant(residual_lower)
             + _log_determinant(lower).sum(axis=0)
             + np.log(precision).sum(axis=(0, 1))
@@ -77,9 +76,7 @@ class Marginal:
         shifted = whitened + rng.standard_normal(whitened.shape)
         # Reversing both axes turns the upper-triangular transpose into a lower-triangular matrix.
         weights = _solve_lower(lower.swapaxes(1, 2)[:, ::-1, ::-1], shifted[:, ::-1])[:, ::-1]
-        pull = (
-            np.sqrt(self.d)[:, None, None] * (self.row_curves - self.cross.T @ weights) / np.exp(theta[:, 2])
-        )
+        pull = np.sqrt(self.d)[:, None, None] * (self.row_curves - self.cross.T @ weights) / np.exp(theta[:, 2])
         rotated = (pull + np.sqrt(precision) * rng.standard_normal(precision.shape)) / precision
         return np.tensordot(self.rotation, self.to_splines @ rotated, axes=1).transpose(2, 0, 1)
 
@@ -148,9 +145,7 @@ def _propose(
     return theta, np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
 
-def sample_collapsed(
-    problem: Problem, data: Statistics, schedule: Schedule, rng: np.random.Generator
-) -> Draws:
+def sample_collapsed(problem: Problem, data: Statistics, schedule: Schedule, rng: np.random.Generator) -> Draws:
     """Independence Metropolis (Tierney 1994): proposals ignore the state, so all are evaluated at once.
 
     Tuning iterations move the proposal from the Laplace approximation to the posterior's own mean and
@@ -176,7 +171,5 @@ def sample_collapsed(
                 state, moves = proposal, moves + 1
             path.append(state)
         kept.append(theta[path[schedule.thin - 1 :: schedule.thin]])
-    coefficients = [
-        _in_batches(lambda batch: marginal.draw_coefficients(batch, rng), chain) for chain in kept
-    ]
+    coefficients = [_in_batches(lambda batch: marginal.draw_coefficients(batch, rng), chain) for chain in kept]
     return Draws(np.array(kept), np.array(coefficients), moves / (schedule.chains * schedule.draws))

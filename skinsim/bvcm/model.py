@@ -70,7 +70,7 @@ class BVCM(BaseEstimator):
         """XᵀX, XᵀY and YᵀY, in one pass whose memory does not grow with the number of records."""
         blocks = (self._design(values[start : start + sp.BLOCK]) for start in range(0, len(values), sp.BLOCK))
         xx, xy, yy = (
-            sum(part) for part in zip(*((x.T @ x, x.T @ y, y.T @ y) for x, y in blocks), strict=True)
+            np.sum(part, axis=0) for part in zip(*((x.T @ x, x.T @ y, y.T @ y) for x, y in blocks), strict=True)
         )
         return Statistics(len(values), xx, xy, yy)
 
@@ -96,9 +96,7 @@ class BVCM(BaseEstimator):
         self.acceptance_ = draws.acceptance
         self.coefficients_ = self.posterior_["coefficients"].mean(axis=(0, 1))
         self.hyperparameters_ = np.exp(draws.theta).mean(axis=(0, 1))
-        self.deviation_factor_ = problem.sines * np.sqrt(
-            problem.weight_variances(np.log(self.hyperparameters_))
-        )
+        self.deviation_factor_ = problem.sines * np.sqrt(problem.weight_variances(np.log(self.hyperparameters_)))
         noise = self.hyperparameters_[2] * np.eye(len(CENTRED))
         self.precision_ = np.linalg.inv(self.deviation_factor_ @ self.deviation_factor_.T + noise)  # Σ⁻¹
         return self
@@ -129,9 +127,7 @@ class BVCM(BaseEstimator):
         draw = tuple(rng.integers(self.posterior_["amplitude"].shape))
         theta = np.log([self.posterior_[name][draw] for name in HYPERPARAMETERS])
         x, y = self._design(sp.as_percent(X))
-        return (
-            draw_weights(problem, theta, y - x @ self.posterior_["coefficients"][draw], rng) @ problem.sines.T
-        )
+        return draw_weights(problem, theta, y - x @ self.posterior_["coefficients"][draw], rng) @ problem.sines.T
 
     def population(self, X: Spectra) -> Array:
         """The population's spectrum for each record's own indices, in percent."""
@@ -161,9 +157,7 @@ class BVCM(BaseEstimator):
     def summary(self) -> pd.DataFrame:
         """The hyperparameters' posterior means and 95% intervals, beside the `diagnostics`."""
         draws = pd.DataFrame({name: self.posterior_[name].ravel() for name in HYPERPARAMETERS})
-        moments = pd.DataFrame(
-            {"Mean": draws.mean(), "2.5%": draws.quantile(0.025), "97.5%": draws.quantile(0.975)}
-        )
+        moments = pd.DataFrame({"Mean": draws.mean(), "2.5%": draws.quantile(0.025), "97.5%": draws.quantile(0.975)})
         return pd.concat([moments, self.diagnostics().set_axis(["R-hat", "Bulk ESS"], axis=1)], axis=1)
 
     def _design(self, values: Array) -> tuple[Array, Array]:

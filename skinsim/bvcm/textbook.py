@@ -62,9 +62,7 @@ def _chain(problem: Problem, x: Array, y: Array, schedule: Schedule, rng: np.ran
     return Draws(np.array(thetas), np.array(draws), moves / schedule.draws)
 
 
-def sample_textbook(
-    problem: Problem, x: Array, y: Array, schedule: Schedule, rng: np.random.Generator
-) -> Draws:
+def sample_textbook(problem: Problem, x: Array, y: Array, schedule: Schedule, rng: np.random.Generator) -> Draws:
     """Run the chains one after another. Every iteration visits every record."""
     theta, coefficients, acceptance = zip(
         *(_chain(problem, x, y, schedule, rng) for _ in range(schedule.chains)), strict=True

@@ -53,9 +53,7 @@ def _read_numbers(path: Path, header: int | None = None) -> pd.DataFrame:
     except (OSError, EOFError, ValueError) as error:
         raise InputError(f"{path}: expected BioSkin's comma-separated numbers ({error}).") from error
     if not (finite := np.isfinite(table).all(axis=1)).all():
-        raise InputError(
-            f"{path}, row {finite.argmin() + 1}: a value is missing or not finite. Export it again."
-        )
+        raise InputError(f"{path}, row {finite.argmin() + 1}: a value is missing or not finite. Export it again.")
     return table
 
 
@@ -69,9 +67,7 @@ def _check_slots(inputs: Array, parameters: pd.DataFrame, path: Path) -> None:
         "occlusion": np.ones(len(parameters)),
     }
     if inputs.shape[1] != len(slots):
-        raise InputError(
-            f"{path}: expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}."
-        )
+        raise InputError(f"{path}: expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}.")
     for slot, (name, expected) in enumerate(slots.items()):
         matches = np.isclose(inputs, np.asarray(expected)[:, None], atol=1e-5).all(axis=0)
         if matches[slot]:

@@ -51,9 +51,7 @@ def _head(rows: Iterable[Sequence[Any]]) -> list[list[str]]:
     head, filled = [], 0
     for row in islice(rows, 500):
         if len(row) > MAX_COLUMNS:
-            raise InputError(
-                f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum."
-            )
+            raise InputError(f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum.")
         head.append(["" if cell is None else str(cell).strip() for cell in row])
         if (filled := filled + min(len(row) - head[-1].count(""), 200)) > 1400:
             break
@@ -165,9 +163,7 @@ def _text(path: Path, gzipped: bool) -> Sheet:
                     try:
                         rows.append(next(reader))
                     except csv.Error as error:
-                        raise InputError(
-                            f"line {line + done + 1}: {error}. Close the quotes there."
-                        ) from error
+                        raise InputError(f"line {line + done + 1}: {error}. Close the quotes there.") from error
                     done = reader.line_num
                     if len(rows) * width > CHUNK_CELLS / 4 or done >= len(lines):
                         yield _ragged_rows(rows, columns, width)
@@ -234,8 +230,6 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
 
 def _ragged_rows(rows: list[list[str]], columns: list[int], width: int) -> pa.Table:
     rows = [row + [""] * (width - len(row)) for row in rows if "".join(row).strip()]
-    surplus = [
-        f"more than the table's {width} cells" if "".join(row[width:]).strip() else None for row in rows
-    ]
+    surplus = [f"more than the table's {width} cells" if "".join(row[width:]).strip() else None for row in rows]
     table = _table(columns, (pa.array([row[column] or None for row in rows], "string") for column in columns))
     return table.append_column(FAULT, pa.array(surplus, "string"))

@@ -42,9 +42,7 @@ def read_issa_workbook(path: Path) -> pd.DataFrame:
         table = {"id": records["A"].astype(str), "subject": records["C"].astype(str)}
         for name, (letter, heading) in _CODED.items():
             column = list(scheme.iloc[2]).index(heading)
-            labels = {
-                str(code): label for code, label in scheme.iloc[3:, column : column + 2].dropna().values
-            }
+            labels = {str(code): label for code, label in scheme.iloc[3:, column : column + 2].dropna().values}
             table[name] = records[letter].astype(str).str.strip().map(labels).astype(str)
         numeric = _NUMERIC | dict(zip(BANDS, WAVELENGTHS, strict=True))
         return pd.DataFrame(table | {name: records[key].astype(float) for name, key in numeric.items()})

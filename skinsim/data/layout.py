@@ -136,6 +136,11 @@ def _without_wavelengths(sheet: Sheet, rows: dict[int, list[str]], given: Array 
                 f"row {start} names no wavelengths. Head the columns 400, 410, ..., "
                 "or give --wavelengths START:STOP:STEP."
             )
+    first = numbers(pa.chunked_array([[rows[data[0]][j] for j in numeric[data[0]]]]))
+    if len(first) > 2 and np.isin([0.4, 0.7], first).all() and np.ptp(np.diff(first)) < 1e-6:
+        raise InputError(
+            f"row {data[0] + 1} looks like wavelengths in micrometres. Head the columns 400, 410, ... in nm."
+        )
     grid = KNOWN_GRIDS.get(len(columns)) if given is None else given
     if grid is None or len(grid) != len(columns):
         raise InputError(
@@ -176,9 +181,7 @@ def _down_the_sheet(sheet: Sheet, top: int, start: int, column: int) -> Layout:
             raise InputError(f"the row that starts {table[0][row]} has {table[FAULT][row]}. Remove one.")
         tables.append(table.select(range(width)))
     table = pa.concat_tables(tables)
-    others = {
-        j: header[j] for j in range(width) if j != column and (header[j] or table[j].null_count < len(table))
-    }
+    others = {j: header[j] for j in range(width) if j != column and (header[j] or table[j].null_count < len(table))}
     if not others:
         raise InputError("there are wavelengths but no reflectances. Add a column for each spectrum.")
     values = [j for j, name in others.items() if re.fullmatch(_REFLECTANCE, _plain(name))]
@@ -193,8 +196,7 @@ def _down_the_sheet(sheet: Sheet, top: int, start: int, column: int) -> Layout:
 def _refuse_past_limit(cells: int) -> None:
     if cells > MAX_UNSTREAMED_CELLS:
         raise InputError(
-            f"spectra in columns or long form are limited to {MAX_UNSTREAMED_CELLS:,} cells. "
-            "Save one row per spectrum."
+            f"spectra in columns or long form are limited to {MAX_UNSTREAMED_CELLS:,} cells. Save one row per spectrum."
         )
 
 
@@ -204,9 +206,7 @@ def _in_columns(table: pa.Table, spectra: dict[int, str], column: int) -> Layout
     grid = _wavelengths(headings)
     turned = [cells.take(np.arange(row, len(cells), len(table))) for row in range(len(table))]
     names = {len(table): "id"} if any(spectra.values()) else {}
-    names |= {
-        row: name for row, name in enumerate(headings) if row not in grid and any(turned[row].to_pylist())
-    }
+    names |= {row: name for row, name in enumerate(headings) if row not in grid and any(turned[row].to_pylist())}
     return _in_memory("spectra in columns", [*turned, pa.array(spectra.values(), "string")], grid, names)
 
 
@@ -215,14 +215,10 @@ def _long_form(table: pa.Table, others: dict[int, str], column: int, value: int)
     codes, labels = pd.factorize(as_text(table[column]).fill_null("").to_pandas())
     named = _wavelengths(list(labels))
     if odd := [label for code, label in enumerate(labels) if code not in named]:
-        raise InputError(
-            f"column {column + 1} holds {odd[0]!r}, not a wavelength in nm. Correct or remove its row."
-        )
+        raise InputError(f"column {column + 1} holds {odd[0]!r}, not a wavelength in nm. Correct or remove its row.")
     grid, band = np.unique(list(named.values()), return_inverse=True)
     band = band[codes]
-    text = pd.DataFrame(
-        {j: as_text(table[j]).fill_null("").to_pandas() for j in others}, index=range(len(table))
-    )
+    text = pd.DataFrame({j: as_text(table[j]).fill_null("").to_pandas() for j in others}, index=range(len(table)))
     identifier = _id_column(others)
     keys = list(others) if identifier is None else [identifier]
     spectrum = text.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(table), int)
@@ -244,15 +240,11 @@ def _long_form(table: pa.Table, others: dict[int, str], column: int, value: int)
         source = np.where(source < 0, source[ours][nearest], source)
     cells = table[value].combine_chunks()
     constant = [j for j in others if text[j].equals(text[j].take(first[spectrum]).reset_index(drop=True))]
-    columns = [table[j].take(first) for j in constant] + [
-        cells.take(pa.array(at, mask=at < 0)) for at in source
-    ]
+    columns = [table[j].take(first) for j in constant] + [cells.take(pa.array(at, mask=at < 0)) for at in source]
     names = {at: "id" if j == identifier else others[j] for at, j in enumerate(constant)}
     return _in_memory("long form", columns, dict(enumerate(grid.tolist(), len(constant))), names)
 
 
 def _in_memory(words: str, columns: list[pa.Array], grid: dict[int, float], names: dict[int, str]) -> Layout:
     table = pa.table(columns, names=[str(position) for position in range(len(columns))])
-    return Layout(
-        words, grid, _carried(names), lambda wanted: map(pa.table, table.select(wanted).to_batches(2**16))
-    )
+    return Layout(words, grid, _carried(names), lambda wanted: map(pa.table, table.select(wanted).to_batches(2**16)))

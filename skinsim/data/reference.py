@@ -70,9 +70,7 @@ def load_reference(
     physical = sp.is_physical(sp.as_array(table))
     records = table[chosen & physical].reset_index(drop=True)
     if records.empty:
-        raise InputError(
-            f"{name}: no spectrum has all its values between 0 and 100%, so it cannot be a reference."
-        )
+        raise InputError(f"{name}: no spectrum has all its values between 0 and 100%, so it cannot be a reference.")
     is_clean = sp.is_clean(records, cleaning_sd)
     description = f"{name}, {wording}: {len(records):,} records"
     if "subject" in records:

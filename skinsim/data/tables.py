@@ -22,6 +22,7 @@ from skinsim.data.values import Grid, as_text, detect_units, numbers
 from skinsim.spectra import BANDS, FAULT, Array, InputError
 
 SCALES = {"percent": 1, "fraction": 100}
+HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
 _DAMAGE = (  # what the libraries raise on a broken file; NumPy parses its header as Python
     *(OSError, EOFError, ValueError, SyntaxError, TokenError),
     *(csv.Error, zlib.error, zipfile.BadZipFile, pa.ArrowException),
@@ -151,23 +152,19 @@ def _open_table(path: Path, given: Array | None, units: str | None, limit: int |
                 yield _frame(table, done, layout.carried, *grid.bands(table, scale))
 
     wanted = [*layout.carried, *grid.columns]
-    whole = list(islice(filter(len, layout.read(wanted)), 2))
+    whole = list(islice(filter(len, layout.read(wanted)), HELD_CHUNKS + 1))
     if not whole:
         raise InputError("there is a header but no spectra below it. Export the spectra again.")
-    whole, size = (whole, len(whole[0])) if len(whole) == 1 else ([], None)  # a small file is read only once
+    whole, size = (whole, sum(map(len, whole))) if len(whole) <= HELD_CHUNKS else ([], None)
     source = "given" if units else "detected"
     if units is None:  # from the whole file, as its start may be all dark
         probed = (np.array([numbers(table[str(j)]) for j in grid.probes]) for _, table in tables(grid.probes))
         units, size = detect_units(probed)
     scale = SCALES[units]
-    return SpectraFile(
-        f"{file_format}; {layout.words}; {grid.words}; units: {units} ({source})", size, chunks
-    )
+    return SpectraFile(f"{file_format}; {layout.words}; {grid.words}; units: {units} ({source})", size, chunks)
 
 
-def _frame(
-    table: pa.Table, done: int, carried: dict[int, str], bands: Array, faults: pd.Series
-) -> pd.DataFrame:
+def _frame(table: pa.Table, done: int, carried: dict[int, str], bands: Array, faults: pd.Series) -> pd.DataFrame:
     columns = {name: table[str(position)] for position, name in carried.items()}
     columns |= {name: as_text(cells) for name, cells in columns.items() if cells.type == pa.string()}
     ids = columns.pop("id") if "id" in columns else pa.array(np.arange(done, done + len(table)) + 1)

@@ -39,9 +39,7 @@ def detect_units(chunks: Iterable[Array]) -> tuple[str, int]:
     first = np.full(4, np.inf)
     for probes in chunks:
         blue, (a, b, c) = probes[0], probes[1:]
-        red = np.maximum(
-            np.minimum(a, b), np.minimum(np.maximum(a, b), c)
-        )  # the median ignores a stray value
+        red = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))  # the median ignores a stray value
         # Skin reflects more red than blue. Black objects and failed readings in percent do not.
         like_fractions = (red > 0.01) & (red < 0.7) & (red / 1.2 > blue)
         kinds = np.array([(red > 1.5) & (red <= 100), like_fractions, red > 1, (red > 0) & (red < np.inf)])
@@ -64,15 +62,11 @@ class Grid:
         positions = sorted(wavelengths, key=wavelengths.__getitem__)
         nm = np.round([wavelengths[position] for position in positions], 3)
         if (repeated := np.diff(nm) == 0).any():
-            raise InputError(
-                f"the wavelength {nm[repeated.argmax()]:g} nm occurs twice. Remove one of the two."
-            )
+            raise InputError(f"the wavelength {nm[repeated.argmax()]:g} nm occurs twice. Remove one of the two.")
         self.words = f"{len(nm)} bands from {nm[0]:g} to {nm[-1]:g} nm"
         if nm[0] > WAVELENGTHS[0] or nm[-1] < WAVELENGTHS[-1]:
             raise InputError(f"its {self.words} do not cover 400-700 nm. Export that whole range.")
-        used = slice(
-            np.searchsorted(nm, WAVELENGTHS[0], "right") - 1, np.searchsorted(nm, WAVELENGTHS[-1]) + 1
-        )
+        used = slice(np.searchsorted(nm, WAVELENGTHS[0], "right") - 1, np.searchsorted(nm, WAVELENGTHS[-1]) + 1)
         self.nm, self.columns = nm[used], positions[used]
         if np.diff(self.nm).max().round() > MAX_STEP_NM:
             gap = np.diff(self.nm).argmax()
@@ -105,9 +99,7 @@ class Grid:
                 # Whatever lies between the bands must still spoil the spectrum.
                 bands[np.abs(WAVELENGTHS - nm).argmin(), here] = values[source, here]
                 typed = as_text(cells[source].take(here)).to_pylist()
-                sentences[here] = [
-                    _fault(*cell, nm) for cell in zip(values[source, here], typed, strict=True)
-                ]
+                sentences[here] = [_fault(*cell, nm) for cell in zip(values[source, here], typed, strict=True)]
             faults = pa.array(sentences, pa.string())
         if FAULT in table.column_names:
             bands[:, table[FAULT].is_valid().to_numpy()] = np.nan

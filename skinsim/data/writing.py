@@ -37,9 +37,7 @@ def replacing(path: Path | str) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def check_output(
-    path: Path | str, inputs: Iterable[Path | str] = (), extensions: tuple[str, ...] = EXTENSIONS
-) -> None:
+def check_output(path: Path | str, inputs: Iterable[Path | str] = (), extensions: tuple[str, ...] = EXTENSIONS) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     path = Path(path)
     if path.exists() and not path.is_file():
@@ -75,9 +73,7 @@ def write_table(
             else:
                 _write_text(uniform, schema, temporary, "\t" if name.endswith(".tsv") else ",")
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot write ({error}). Free some space or choose another place."
-        ) from error
+        raise InputError(f"{path}: cannot write ({error}). Free some space or choose another place.") from error
 
 
 def _as_arrow(frame: pd.DataFrame, file_name: str) -> pa.Table:
@@ -154,9 +150,7 @@ def _write_workbook(tables: Iterable[pa.Table], file: Path, path: Path | str) ->
                     elif not isinstance(cell, str):
                         sheet.write(row, column, cell)
                     elif len(cell) > EXCEL_CHARACTERS:
-                        raise InputError(
-                            f"{path}: row {row + 1} has text too long for a cell. Write .csv instead."
-                        )
+                        raise InputError(f"{path}: row {row + 1} has text too long for a cell. Write .csv instead.")
                     elif cell.startswith("<r>"):  # xlsxwriter would copy it into the file as XML
                         sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
                     else:

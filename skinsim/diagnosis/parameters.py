@@ -51,9 +51,7 @@ def _merit(counts: Array, totals: Array, target: float) -> Array:
     return kept / max(totals[1:].sum(), 1) - 8 * np.maximum(target - acceptance, 0) - thinness
 
 
-def recommend_ranges(
-    parameters: pd.DataFrame, accepted: Array, tones: pd.Categorical, target: float
-) -> Ranges:
+def recommend_ranges(parameters: pd.DataFrame, accepted: Array, tones: pd.Categorical, target: float) -> Ranges:
     """One range per parameter worth limiting: as wide as `target` acceptance and all tones allow.
 
     Steepest ascent: each step gives one parameter its best interval, with the others held.
@@ -71,9 +69,7 @@ def recommend_ranges(
             values = column.to_numpy()[rows]
             below, up_to = (values < edges[:, None]) @ kinds[rows], (values <= edges[:, None]) @ kinds[rows]
             merits = _merit(np.maximum(up_to - below[:, None], 0), totals, target)
-            low, high = np.unravel_index(
-                np.argmax(np.where(np.tri(len(edges)).T, merits, -np.inf)), merits.shape
-            )
+            low, high = np.unravel_index(np.argmax(np.where(np.tri(len(edges)).T, merits, -np.inf)), merits.shape)
             limited = others | {str(name): (float(edges[low]), float(edges[high]))}
             # Limiting a parameter has a small price, so that noise alone does not earn a recommendation.
             moves += [

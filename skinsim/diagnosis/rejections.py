@@ -53,9 +53,7 @@ def find_patterns(departures: Array, seed: int, most: int = 4) -> list[Pattern]:
     labels = np.zeros(len(directions), dtype=int)
     if fits := [KMeans(count, n_init=3, random_state=seed).fit(sample) for count in counts]:
         widths = np.array([silhouette_score(sample, fit.labels_) for fit in fits])
-        labels = fits[np.flatnonzero(widths >= widths.max() - 0.1 * abs(widths.max()))[-1]].predict(
-            directions
-        )
+        labels = fits[np.flatnonzero(widths >= widths.max() - 0.1 * abs(widths.max()))[-1]].predict(directions)
     groups = sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len, reverse=True)
     return [
         Pattern(
@@ -70,8 +68,7 @@ def find_patterns(departures: Array, seed: int, most: int = 4) -> list[Pattern]:
 def offset_scan(detectors: Mapping[str, SpectrumFilter], values: Array) -> pd.DataFrame:
     """The share accepted by each filter (columns) after adding each flat offset (rows), in points."""
     shares = {
-        name: [detector.accepts(values + offset).mean() for offset in OFFSETS]
-        for name, detector in detectors.items()
+        name: [detector.accepts(values + offset).mean() for offset in OFFSETS] for name, detector in detectors.items()
     }
     return pd.DataFrame(shares, index=OFFSETS)
 
@@ -90,7 +87,5 @@ def missing_offset(model: BVCM, values: Array) -> float:
         usable = sp.is_physical(values + offset)
         shifted = values[usable] + offset
         residuals, stretch = model.residuals(shifted), np.delete(shifted * (100 - shifted), given, axis=1)
-        costs[usable, column] = ((residuals @ conditional) * residuals).sum(axis=1) / 2 + np.log(stretch).sum(
-            axis=1
-        )
+        costs[usable, column] = ((residuals @ conditional) * residuals).sum(axis=1) / 2 + np.log(stretch).sum(axis=1)
     return float(pd.Series(offsets[costs.argmin(axis=1)])[np.isfinite(costs).any(axis=1)].median())

@@ -7,9 +7,7 @@ from skinsim import spectra as sp
 from skinsim.spectra import InputError
 
 
-def require_pairs(
-    before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[pd.DataFrame, pd.DataFrame]
-) -> None:
+def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[pd.DataFrame, pd.DataFrame]) -> None:
     """Refuse two tables whose rows are not the same skins in the same order."""
 
     def refusal(cause: str) -> InputError:
@@ -35,9 +33,7 @@ def require_pairs(
             raise refusal(f"row {same.argmin() + 1} has other parameters")
         if np.isclose(old, new, rtol=1e-3, equal_nan=True).all():
             return
-    lightness = pd.DataFrame(
-        {side: sp.as_array(table).mean(axis=1) for side, table in enumerate((before, after))}
-    )
+    lightness = pd.DataFrame({side: sp.as_array(table).mean(axis=1) for side, table in enumerate((before, after))})
     if len(after) >= 20 and lightness.corr(method="spearman").iloc[0, 1] < 0.7:
         raise refusal("the lightness of a row in one says little about the same row in the other")
 
@@ -45,9 +41,7 @@ def require_pairs(
 def what_moved(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """For each change of verdict between two tables from `explain`: its count and the median shifts."""
     columns = [
-        name
-        for name in ("melanin_index", "erythema_index", "stage1_distance", "stage2_distance")
-        if name in after
+        name for name in ("melanin_index", "erythema_index", "stage1_distance", "stage2_distance") if name in after
     ]
     change = before["verdict"].astype(str) + " → " + after["verdict"].astype(str)
     groups = (after[columns] - before[columns]).groupby(change)

@@ -55,9 +55,7 @@ class Comparison:
     def rows(self, kind: str, size: float = 1.0) -> pd.Series:
         return self.trials["clean"] & (self.trials["kind"] == kind) & (self.trials["size"] == size)
 
-    def accepted(
-        self, method: str, by: str, kind: str = REAL, size: float = 1.0, unseen: bool = False
-    ) -> pd.DataFrame:
+    def accepted(self, method: str, by: str, kind: str = REAL, size: float = 1.0, unseen: bool = False) -> pd.DataFrame:
         """Held-out acceptance by tone, site or lab, with intervals over people."""
         decisions = (self.unseen_lab if unseen else self.decisions)[method].dropna()
         trials = self.trials[self.rows(kind, size) & self.trials.index.isin(decisions.index)]
@@ -71,20 +69,14 @@ class Comparison:
     def by_size(self) -> pd.DataFrame:
         """The share accepted of each kind of spoilt spectrum at each size."""
         spoilt = self.trials[self.trials["kind"] != REAL]
-        return (
-            (self.decisions.loc[spoilt.index] >= 0)
-            .groupby([spoilt["kind"], spoilt["size"]], sort=False)
-            .mean()
-        )
+        return (self.decisions.loc[spoilt.index] >= 0).groupby([spoilt["kind"], spoilt["size"]], sort=False).mean()
 
     def summary(self) -> pd.DataFrame:
         """Shares accepted: a row per filter."""
         accepted, tones = self.decisions >= 0, self.trials["tone"]
         real, fake = accepted[self.rows(REAL)], accepted[self.rows(FAKE)]
         labs = (
-            (self.unseen_lab[self.rows(REAL)[self.unseen_lab.index]].dropna() >= 0)
-            .groupby(self.trials["lab"])
-            .mean()
+            (self.unseen_lab[self.rows(REAL)[self.unseen_lab.index]].dropna() >= 0).groupby(self.trials["lab"]).mean()
         )
         columns = {
             "Real": real.mean(),
@@ -113,32 +105,20 @@ def compare(
     values, person, rng = sp.as_array(records), people(records), np.random.default_rng(seed)
     folds, clean = assign_folds(person, n_folds, rng), np.flatnonzero(is_clean)
     some = rng.permutation(clean)[:SPOILT_RECORDS]
-    kinds = {
-        FAKE: lambda real, size, rng: make_fakes(real, *fake_recipe, amplitude=size, seed=rng)
-    } | CORRUPTIONS
-    plan = [
-        (kind, size, clean if kind == FAKE and size in (0.5, 1) else some) for kind in kinds for size in SIZES
-    ]
+    kinds = {FAKE: lambda real, size, rng: make_fakes(real, *fake_recipe, amplitude=size, seed=rng)} | CORRUPTIONS
+    plan = [(kind, size, clean if kind == FAKE and size in (0.5, 1) else some) for kind in kinds for size in SIZES]
     spectra = np.vstack([values, *(kinds[kind](values[rows], size, rng) for kind, size, rows in plan)])
 
-    facts = records.reindex(columns=["site", "lab"]).assign(
-        person=person, tone=sp.tone_class(values), clean=is_clean
-    )
+    facts = records.reindex(columns=["site", "lab"]).assign(person=person, tone=sp.tone_class(values), clean=is_clean)
     plan.insert(0, (REAL, 1.0, np.arange(len(values))))
-    trials = pd.concat(
-        facts.iloc[rows].assign(kind=kind, size=size, source=rows) for kind, size, rows in plan
-    )
+    trials = pd.concat(facts.iloc[rows].assign(kind=kind, size=size, source=rows) for kind, size, rows in plan)
     trials = trials.reset_index(drop=True).astype({"kind": "category"})
 
     def decide(scheme: str, folds: Array, count: int) -> pd.DataFrame:
         data = (values, person, is_clean, folds, spectra[:count], trials["source"].to_numpy()[:count])
-        return pd.DataFrame(
-            {name: run(f"{scheme}-{name}", out_of_fold, d, *data) for name, d in detectors.items()}
-        )
+        return pd.DataFrame({name: run(f"{scheme}-{name}", out_of_fold, d, *data) for name, d in detectors.items()})
 
     decisions = decide("folds", folds, len(trials))
     if (short := decisions.isna().any()).any():
-        raise InputError(
-            f"Too few people are left in a training fold to fit {short.idxmax()}. Raise folds or alpha."
-        )
+        raise InputError(f"Too few people are left in a training fold to fit {short.idxmax()}. Raise folds or alpha.")
     return Comparison(trials, decisions, decide("labs", pd.factorize(facts["lab"])[0], len(values)))

@@ -45,9 +45,7 @@ def share_with_interval(hits: Array, person: Array) -> dict[str, float]:
 def shares_by(hits: Array, person: Array, groups: pd.Series | pd.Categorical) -> pd.DataFrame:
     """`share_with_interval` for each group that has records."""
     parts = pd.DataFrame({"hits": hits, "person": person, "group": pd.Categorical(groups)}).groupby("group")
-    rows = {
-        name: share_with_interval(part["hits"].to_numpy(), part["person"].to_numpy()) for name, part in parts
-    }
+    rows = {name: share_with_interval(part["hits"].to_numpy(), part["person"].to_numpy()) for name, part in parts}
     return pd.DataFrame(rows, index=["share", "low", "high", "records", "people"]).T
 
 

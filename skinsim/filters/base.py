@@ -19,9 +19,7 @@ def phrases(wording: Callable[..., str], *codes: Array) -> Array:
     """One sentence per row from its small non-negative integer codes, wording each combination only once."""
     shape = [int(code.max(initial=0)) + 1 for code in codes]
     which, distinct = pd.factorize(np.ravel_multi_index(codes, shape))
-    sentences = [
-        wording(*combination) for combination in zip(*np.unravel_index(distinct, shape), strict=True)
-    ]
+    sentences = [wording(*combination) for combination in zip(*np.unravel_index(distinct, shape), strict=True)]
     return np.array(sentences, dtype=object)[which]
 
 
@@ -34,9 +32,7 @@ def _unphysical_reasons(values: Array) -> Array:
         "infinite value",
         "missing value",
     ]
-    return phrases(
-        lambda fault, band: f"{causes[fault]} at {sp.BANDS[band]} nm", faults.max(1), faults.argmax(1)
-    )
+    return phrases(lambda fault, band: f"{causes[fault]} at {sp.BANDS[band]} nm", faults.max(1), faults.argmax(1))
 
 
 class SpectrumFilter(OutlierMixin, BaseEstimator):
@@ -123,10 +119,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def _scores_in_blocks(self, values: Array) -> Scores:
         check_is_fitted(self)
-        blocks = [
-            self._safe_scores(values[start : start + sp.BLOCK])
-            for start in range(0, len(values) or 1, sp.BLOCK)
-        ]
+        blocks = [self._safe_scores(values[start : start + sp.BLOCK]) for start in range(0, len(values) or 1, sp.BLOCK)]
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     def _safe_scores(self, values: Array) -> Scores:
@@ -135,7 +128,8 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         physical = sp.is_physical(values)
         stand_ins = np.clip(np.nan_to_num(values), 1e-6, 100 - 1e-6)
         scores = self._scores(np.where(physical[:, None], values, stand_ins))
-        return scores | {"score": np.where(physical, scores["score"], -np.inf)}
+        worst = {"score": -np.inf, "p_value": 0.0} | {name: np.inf for name in scores if name.endswith("distance")}
+        return {name: np.where(physical, column, worst.get(name, column)) for name, column in scores.items()}
 
 
 def with_columns(table: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:

@@ -3,10 +3,10 @@
 docs/calibrated.md states the method, its guarantees and how its constants were chosen.
 """
 
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skinsim import spectra as sp
 from skinsim.density import StudentMixture
@@ -14,7 +14,7 @@ from skinsim.filters import conformal
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
 from skinsim.filters.instruments import instrument_covariance
 from skinsim.people import assign_folds, held_out, people
-from skinsim.spectra import WAVELENGTHS, Array, InputError, Spectra
+from skinsim.spectra import WAVELENGTHS, Array, InputError
 
 RECORDS_PER_COMPONENT = 150
 N_FOLDS = 8
@@ -46,6 +46,7 @@ def _tone_penalty(gaps: Array) -> Array:
     return PENALTY * np.minimum(np.abs(gaps), 1)
 
 
+@dataclass(repr=False, eq=False)
 class CalibratedFilter(SpectrumFilter):
     """Accepts a spectrum whose conformal p-value, among held-out people, exceeds `alpha`.
 
@@ -59,15 +60,10 @@ class CalibratedFilter(SpectrumFilter):
     is then a finite-sample bound, but the threshold varies more with the seed.
     """
 
-    minimum_records = 50
-
-    def __init__(
-        self, alpha: float = 0.05, n_components: int = 6, split: bool = False, random_state: int | None = 0
-    ) -> None:
-        self.alpha = alpha
-        self.n_components = n_components
-        self.split = split
-        self.random_state = random_state
+    alpha: float = 0.05
+    n_components: int = 6
+    split: bool = False
+    random_state: int | None = 0
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         if not 0 < self.alpha < 1:
@@ -168,30 +164,11 @@ class CalibratedFilter(SpectrumFilter):
             statistics[rows] = (roots[rows] - mean) @ matched.T
         return statistics
 
-    def departures(self, X: Spectra) -> Array:
-        """How far each band stands above (+) or below (-) what the rest of the spectrum implies, (n, 31).
-
-        It is the standardised height of the best-fitting bump centred on that band; NaN if not physical.
-        """
-        check_is_fitted(self)
-        statistics = self._bump_statistics(_physical_or_missing(X)).reshape(-1, len(HALF_WIDTHS), len(ORDER))
-        highest, lowest = statistics.max(axis=1), statistics.min(axis=1)
-        return np.where(highest > -lowest, highest, lowest)
-
-    def expected(self, X: Spectra) -> tuple[Array, Array]:
-        """Mean and SD in percent, each (n, 31), of skin with each spectrum's MI and EI on any instrument."""
-        check_is_fitted(self)
-        moments = self.density_.moments(_roots(_physical_or_missing(X))[:, :2])
-        mean, variance = (moment[:, ORDER.argsort()] for moment in moments)
-        return mean**2 + variance, 2 * np.abs(mean) * np.sqrt(variance)
-
     def _reasons(self, values: Array, scores: Scores) -> Array:
         strongest, high = np.empty((2, len(values)), dtype=int)
         for start in range(0, len(values), sp.BLOCK):
             rows = slice(start, start + sp.BLOCK)
-            statistics = self._bump_statistics(values[rows])
-            strongest[rows] = np.abs(statistics).argmax(axis=1)
-            high[rows] = statistics[np.arange(len(statistics)), strongest[rows]] > 0
+            strongest[rows], high[rows] = sp.largest_departure(self._bump_statistics(values[rows]))
 
         def wording(uncovered: int, darker: int, grey: int, high: int, bump: int) -> str:
             if uncovered:
@@ -204,8 +181,3 @@ class CalibratedFilter(SpectrumFilter):
 
         flags = self._uncovered(scores), scores["tone_gap"] > 0, sp.erythema_index(values) < LEAST_ERYTHEMA
         return phrases(wording, *np.array(flags, dtype=int), high, strongest)
-
-
-def _physical_or_missing(spectra: Spectra) -> Array:
-    values = sp.as_percent(spectra)
-    return np.where(sp.is_physical(values)[:, None], values, np.nan)

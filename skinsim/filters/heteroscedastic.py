@@ -11,7 +11,7 @@ import numpy as np
 from skinsim.bvcm.bases import sine_basis, sine_frequencies
 from skinsim.spectra import Array
 
-SIZE, BOUNDARY = 40, 4.0  # for inputs scaled to [-1, 1]; enough for the length scales below
+SIZE, BOUNDARY = 46, 3.5  # for inputs scaled to [-1, 1]; enough for the length scales below
 LENGTH_SCALES, AMPLITUDES = (0.25, 0.5, 1.0), (0.03, 0.1, 0.3, 1.0)  # the marginal likelihood chooses
 LINE_VARIANCE = 100.0  # a vague prior for standardised responses
 ROUNDS = 6

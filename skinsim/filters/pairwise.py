@@ -38,10 +38,7 @@ class PairwiseFilter(SpectrumFilter):
         below = (given / STEP).astype(int)
         part = given / STEP - below
         below += len(GRID) * np.arange(len(self.pairs_))[:, None]
-        mean, sd = (
-            (1 - part) * curve.take(below) + part * curve.take(below + 1)
-            for curve in (self.means_, self.sds_)
-        )
+        mean, sd = ((1 - part) * curve.take(below) + part * curve.take(below + 1) for curve in (self.means_, self.sds_))
         return (judged - mean) / sd
 
     def _scores(self, values: Array) -> Scores:
@@ -51,8 +48,6 @@ class PairwiseFilter(SpectrumFilter):
     def _reasons(self, values: Array, scores: Scores) -> Array:
         def wording(pair: int, high: int) -> str:
             given, judged = (BANDS[band] for band in self.pairs_[pair])
-            return (
-                f"pairwise rule: too {'high' if high else 'low'} at {judged} nm for its value at {given} nm"
-            )
+            return f"pairwise rule: too {'high' if high else 'low'} at {judged} nm for its value at {given} nm"
 
         return phrases(wording, *largest_departure(self._errors(values).T))

@@ -42,9 +42,7 @@ class TwoStageFilter(SpectrumFilter):
         self.mixture_, self.model_ = mixture, model
         members = [row[mixture.labels_ == k] for k, row in enumerate(mixture.distances(sp.indices(values)))]
         # A component with no member, or one on its very centre, gets an ellipse of next to no size.
-        self.radii_ = np.maximum(
-            [np.quantile(own, self.stage1_quantile) if len(own) else 0 for own in members], 1e-9
-        )
+        self.radii_ = np.maximum([np.quantile(own, self.stage1_quantile) if len(own) else 0 for own in members], 1e-9)
         self.threshold_ = float(np.quantile(self._stage2_distance(values), self.stage2_quantile))
         self.offset_, self.n_features_in_ = -1.0, len(sp.BANDS)
         return self

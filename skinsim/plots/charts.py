@@ -28,14 +28,12 @@ def lines(
     figure, axes = style.panels(groups, xlabel, ylabel, columns, share=share)
     for ax, group in zip(axes, groups.values(), strict=True):
         for position, (label, data) in enumerate(group.items()):
-            colour, table = style.colour(label, position), pd.DataFrame(data)
+            colour, table = style.colours(group)[label], pd.DataFrame(data)
             dash = DASHES[position % len(DASHES)]
-            marker = "o" if len(table) < 20 else ""
+            marker = "o" if 0 < len(table) < 20 else ""
             ax.plot(table.iloc[:, 0], color=colour, label=label, lw=1.4, ls=dash, marker=marker, ms=2.5)
             if table.shape[1] > 1:
-                ax.fill_between(
-                    table.index, table.iloc[:, 1], table.iloc[:, 2], color=colour, alpha=0.2, lw=0
-                )
+                ax.fill_between(table.index, table.iloc[:, 1], table.iloc[:, 2], color=colour, alpha=0.2, lw=0)
         if log_x:  # linear up to 1%, so that zero has a place
             ax.set_xscale("symlog", linthresh=0.01, linscale=0.5)
             ax.set(xlim=(-0.001, 1), xticks=[0, 0.01, 0.1, 1])
@@ -77,12 +75,12 @@ def histograms(
             style.mark_empty(ax)
             continue
         bins = np.histogram_bin_edges(np.quantile(pooled, [0.001, 0.999]), 25 if len(groups) > 1 else 70)
-        for position, (label, values) in enumerate(sets.items()):
+        for label, values in sets.items():
             shares = np.histogram(values, bins)[0] / max(len(values), 1)
             ax.stairs(
                 shares,
                 bins,
-                color=style.colour(label, position),
+                color=style.colours(sets)[label],
                 label=label,
                 fill=label == "Measured",
                 lw=1.3,
@@ -107,10 +105,8 @@ def intervals(
         rows = list(dict.fromkeys(row for table in group.values() for row in table.index))
         for position, (label, table) in enumerate(group.items()):
             if len(table):
-                y = np.array([rows.index(row) for row in table.index]) + 0.7 * (
-                    (position + 0.5) / len(group) - 0.5
-                )
-                colour = style.colour(label, position)
+                y = np.array([rows.index(row) for row in table.index]) + 0.7 * ((position + 0.5) / len(group) - 0.5)
+                colour = style.colours(group)[label]
                 ax.hlines(y, table["low"], table["high"], color=colour, lw=1.1)
                 ax.plot(table["share"], y, MARKERS[position], color=colour, ms=4, label=label)
         if title in nominal:
@@ -121,7 +117,7 @@ def intervals(
         ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
         depth = max(depth, len(rows) * (len(group) + 1.5))
-    figure.set_figheight(0.5 + ceil(len(groups) / 3) * (0.45 + 0.085 * max(depth, 10)))
+    figure.set_figheight(max(0.5 + ceil(len(groups) / 3) * (0.45 + 0.085 * depth), 2.6))
     return style.add_legend(figure) if legend else figure
 
 
@@ -129,8 +125,8 @@ def stacked_shares(counts: pd.DataFrame, xlabel: str) -> Figure:
     """A bar per row, split by column."""
     figure, (ax,) = style.panels([""], xlabel, "", height=1.7)
     ends = counts.cumsum(axis=1)
-    for position, label in enumerate(counts.loc[:, counts.any()]):
-        left, colour = ends[label] - counts[label], style.colour(label, position)
+    for label in counts.loc[:, counts.any()]:
+        left, colour = ends[label] - counts[label], style.colours(counts)[label]
         ax.barh(counts.index.astype(str), counts[label], left=left, color=colour, label=label)
     ax.set_yticks(range(len(counts)), counts.index)
     ax.invert_yaxis()

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from scipy.stats import binned_statistic_dd
 from sklearn.neighbors import NearestNeighbors
 
 from skinsim.diagnosis.rejections import Pattern
@@ -33,9 +34,7 @@ def departure_map(departures: Array, groups: Sequence[Pattern]) -> Figure:
             interpolation="nearest",
         )
         ax.set_yticks([])
-    figure.colorbar(
-        image, ax=axes, label="Departure (SD); red is too high", extend="both", fraction=0.03, pad=0.02
-    )
+    figure.colorbar(image, ax=axes, label="Departure (SD); red is too high", extend="both", fraction=0.03, pad=0.02)
     return figure
 
 
@@ -54,7 +53,7 @@ def patterns(values: Array, groups: Sequence[Pattern], measured: Array) -> Figur
 
 def acceptance_pairs(parameters: pd.DataFrame, accepted: Array) -> Figure:
     """The share accepted over each pair of parameters; white where no candidate falls."""
-    count = parameters.shape[1] - 1
+    count, bins = parameters.shape[1] - 1, int(np.clip(np.sqrt(len(parameters) / 40), 3, 16))
     figure = Figure((style.WIDTH, 1.2 + 5 * count / max(count, 3)), layout="constrained")
     grid = figure.subplots(count, count, sharex="col", sharey="row", squeeze=False)
     for ax in grid[np.triu_indices(count, 1)]:
@@ -62,20 +61,14 @@ def acceptance_pairs(parameters: pd.DataFrame, accepted: Array) -> Figure:
     for column, row in combinations(range(count + 1), 2):
         pair, ax = parameters.iloc[:, [column, row]], grid[row - 1, column]
         known = pair.notna().all(axis=1).to_numpy()
-        totals, *edges = np.histogram2d(
-            *pair[known].to_numpy().T, bins=int(np.clip(np.sqrt(len(pair) / 40), 3, 16))
-        )
-        hits = np.histogram2d(*pair[known & accepted].to_numpy().T, bins=edges)[0]
-        mesh = ax.pcolormesh(
-            *edges, (hits / np.where(totals, totals, np.nan)).T, cmap="cividis", vmin=0, vmax=1
-        )
+        points, hits = (pair[known].to_numpy(), accepted[known]) if known.any() else (np.zeros((1, 2)), [np.nan])
+        cells = binned_statistic_dd(points, hits, bins=bins)
+        mesh = ax.pcolormesh(*cells.bin_edges, cells.statistic.T, cmap="cividis", vmin=0, vmax=1)
         ax.set(xlabel=style.short(pair.columns[0], 19), ylabel=style.short(pair.columns[1], 19))
         ax.yaxis.label.set_size(8.5)
         ax.locator_params(nbins=3)
         ax.label_outer()
-    figure.colorbar(
-        mesh, ax=figure.axes, label="Accepted", format=PercentFormatter(1), fraction=0.03, aspect=30
-    )
+    figure.colorbar(mesh, ax=figure.axes, label="Accepted", format=PercentFormatter(1), fraction=0.03, aspect=30)
     return figure
 
 

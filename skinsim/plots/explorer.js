@@ -61,9 +61,8 @@
   }
 
   function drawSpectrum() {
-    const [mi, ei] = data.indices[chosen];
-    const [intercept, melanin, erythema] = data.coefficients;
-    const limit = (z) => data.sd.map((sd, j) => 100 / (1 + Math.exp(-(intercept[j] + mi * melanin[j] + ei * erythema[j] + z * sd))));
+    const logit = (band) => data.covariates[chosen].reduce((sum, x, k) => sum + x * data.coefficients[k][band], 0);
+    const limit = (z) => data.sd.map((sd, band) => 100 / (1 + Math.exp(-logit(band) - z * sd)));
     const [spectrum, low, high] = [data.spectra[chosen].map((value) => value / 100), limit(-1.96), limit(1.96)];
     const legend = [["Candidate", colourOf(chosen)], ["Expected, 95% band", "#ddd"]];
     const range = [0, ...spectrum, ...high];

@@ -23,19 +23,19 @@ def planes(
     legend: bool = True,
 ) -> Figure:
     """Layers of points in their first two coordinates, the first layer lowest."""
-    figure, axes = style.panels(
-        groups, xlabel, ylabel, columns, height=3.4 if len(groups) == 1 else 2.7, share=share
-    )
+    figure, axes = style.panels(groups, xlabel, ylabel, columns, height=3.4 if len(groups) == 1 else 2.7, share=share)
     angles = np.linspace(0, 2 * np.pi, 100)
     outlines = [
         centre[:2, None] + radius * np.linalg.cholesky(covariance[:2, :2]) @ [np.cos(angles), np.sin(angles)]
         for centre, covariance, radius in ellipses
     ]
     for ax, layers in zip(axes, groups.values(), strict=True):
-        for position, (label, points) in enumerate(layers.items()):
+        for label, points in layers.items():
             shown = style.some(points[:, :2], MOST_POINTS)
             size = 3 if len(shown) > 200 else 12
-            ax.scatter(*shown.T, s=size, lw=0, alpha=0.55, color=style.colour(label, position), label=label)
+            ax.scatter(
+                shown[:, 0], shown[:, 1], s=size, lw=0, alpha=0.55, color=style.colours(layers)[label], label=label
+            )
         for outline in outlines:
             ax.plot(*outline, color="black", lw=0.8)
     return style.add_legend(figure) if legend else figure
@@ -48,7 +48,8 @@ def anchor_pairs(rule: PairwiseFilter, values: Array) -> Figure:
     figure, axes = style.panels(titles, *labels, columns=4, height=2.1, share="")
     for ax, pair, mean, sd in zip(axes, rule.pairs_, rule.means_, rule.sds_, strict=True):
         seen = (values[:, pair[0]].min() <= GRID) & (values[:, pair[0]].max() >= GRID)
-        ax.scatter(*style.some(values[:, pair], 2000).T, s=2, lw=0, color="#888888", label="Measured")
+        x, y = style.some(values[:, pair], 2000).T
+        ax.scatter(x, y, s=2, lw=0, color="#888888", label="Measured")
         limits = (mean + side * rule.offset_ * sd for side in (1, -1))
         ax.fill_between(
             GRID[seen],
@@ -59,6 +60,7 @@ def anchor_pairs(rule: PairwiseFilter, values: Array) -> Figure:
             label="Interval",
         )
         ax.plot(GRID[seen], mean[seen], color=style.BLUE, lw=1.2, label="Mean")
+        ax.set_ylim(0, 1.15 * values[:, pair[1]].max())
     return style.add_legend(figure)
 
 
@@ -66,8 +68,6 @@ def agreement(groups: Mapping[str, tuple[Array, Array]]) -> Figure:
     """Predicted against measured reflectance over all bands, darker where values are denser."""
     figure, axes = style.panels(groups, "Measured reflectance (%)", "Predicted reflectance (%)", height=2.4)
     for ax, (measured, predicted) in zip(axes, groups.values(), strict=True):
-        ax.hexbin(
-            measured.ravel(), predicted.ravel(), gridsize=70, bins="log", mincnt=1, cmap="crest", lw=0.1
-        )
+        ax.hexbin(measured.ravel(), predicted.ravel(), gridsize=70, bins="log", mincnt=1, cmap="crest", lw=0.1)
         ax.axline((0, 0), slope=1, color=style.RED, lw=0.7)
     return figure

@@ -27,14 +27,10 @@ def curves(
     counts: bool = True,
 ) -> Figure:
     """Some `quantity` of a sample of each group's spectra, against wavelength."""
-    titles = [
-        f"{style.short(name, 22)} ({len(group):,})" if counts else name for name, group in groups.items()
-    ]
+    titles = [f"{style.short(name, 22)} ({len(group):,})" if counts else name for name, group in groups.items()]
     figure, axes = style.panels(titles, style.WAVELENGTH, ylabel or LABELS[quantity], columns)
-    for ax, group in zip(axes, groups.values(), strict=True):
-        values = style.some(sp.as_array(group), MOST_CURVES).clip(
-            -10, 120
-        )  # a wild value must not set the scale
+    samples = [style.some(sp.as_array(group), MOST_CURVES) for group in groups.values()]
+    for ax, values in zip(axes, samples, strict=True):
         if not len(values):
             style.mark_empty(ax)
             continue
@@ -42,7 +38,9 @@ def curves(
         tones = style.TONE_SCALE.to_rgba(np.nan_to_num(sp.melanin_index(values), nan=200, posinf=200))
         width, alpha = (0.45, 0.6) if len(values) > 40 else (1.2, 1.0)
         ax.add_collection(LineCollection(list(paths), colors=tones, linewidths=width, alpha=alpha))
-        ax.autoscale_view()
+    if len(drawn := quantity(np.vstack(samples))):  # a few wild curves must not set the scale
+        low, high = np.quantile(drawn.min(axis=1), 0.005), np.quantile(drawn.max(axis=1), 0.995)
+        axes[0].set(xlim=(390, 710), ylim=(low - 0.06 * (high - low), high + 0.12 * (high - low) + 1e-9))
     return style.add_tone_bar(figure)
 
 

@@ -1,6 +1,7 @@
 """One look for every figure: colours that survive colour blindness, panels and a shared legend."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from math import ceil
 from typing import Any
 
@@ -28,13 +29,19 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY, GREY = (
 )
 CYCLE = (BLUE, RED, GREEN, PINK, ORANGE, SKY, "#000000", "#777777", "#882255")
 # A label keeps its colour throughout the paper.
-COLOURS = {
-    "Measured": GREY, "Real people": GREY, "All": "#000000", "Accepted": BLUE, "Rejected": RED, "Wrong shape": RED,
-    "Outside the range": ORANGE, "Unusable": "#000000", "Candidates": ORANGE, "Inside": BLUE, "BVCM": GREEN, "Synthetic": BLUE,
-    "calibrated": BLUE, "two-stage": RED, "rules": GREEN,
-    "pca-gmm": PINK, "pairwise": ORANGE, "pointwise": SKY, "LOF": "#000000", "k-NN": "#777777",
-    "IsolationForest": "#882255",
-}  # fmt: skip
+_LABELS = {
+    BLUE: ("Accepted", "Inside", "Synthetic", "calibrated"),
+    RED: ("Rejected", "Wrong shape", "two-stage"),
+    ORANGE: ("Candidates", "Candidates past Stage 1", "Outside the range", "pairwise"),
+    GREEN: ("BVCM", "rules"),
+    PINK: ("pca-gmm",),
+    SKY: ("pointwise",),
+    GREY: ("Measured",),
+    "#000000": ("All", "Unusable", "LOF"),
+    "#777777": ("k-NN",),
+    "#882255": ("IsolationForest",),
+}
+COLOURS = {label: colour for colour, labels in _LABELS.items() for label in labels}
 TONE_SCALE = ScalarMappable(
     Normalize(15, 120),
     LinearSegmentedColormap.from_list("tone", ["#f3cf9f", "#c98549", "#7d4220", "#1f1008"]),
@@ -44,9 +51,7 @@ TONE_SCALE = ScalarMappable(
 def use_style() -> None:
     """Apply the paper's style to matplotlib, in place of the user's own."""
     mpl.rcdefaults()
-    sizes = dict.fromkeys(
-        ["font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize", "legend.fontsize"], 9.5
-    )
+    sizes = dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize", "legend.fontsize"], 9.5)
     details = {
         "font.family": "DejaVu Sans", "xtick.labelsize": 8.5, "ytick.labelsize": 8.5, "axes.linewidth": 0.7,
         "xtick.major.size": 3, "ytick.major.size": 3, "xtick.major.width": 0.7, "ytick.major.width": 0.7,
@@ -57,8 +62,11 @@ def use_style() -> None:
     sns.set_theme(style="ticks", rc=sizes | details)
 
 
-def colour(label: str, position: int) -> str:
-    return COLOURS.get(label, CYCLE[position % len(CYCLE)])
+def colours(labels: Iterable[str]) -> dict[str, str]:
+    """Each label's own colour, or else the next one that none of the others has."""
+    own = {label: COLOURS.get(label) for label in labels}
+    spare = cycle([colour for colour in CYCLE if colour not in own.values()] or CYCLE)
+    return {label: colour or next(spare) for label, colour in own.items()}
 
 
 def short(name: object, width: int = 30) -> str:
@@ -82,7 +90,8 @@ def panels(
     axes = list(figure.subplots(rows, columns, sharex=sharing("x"), sharey=sharing("y"), squeeze=False).flat)
     for number, (ax, title) in enumerate(zip(axes, titles, strict=False)):
         ax.set_title(short(title, 100 // columns))
-        ax.locator_params(nbins=4, steps=[1, 2, 5, 10])
+        ax.locator_params("x", nbins=max(12 // columns, 4), steps=[1, 2, 5, 10])
+        ax.locator_params("y", nbins=6, steps=[1, 2, 5, 10])
         if number + columns >= len(titles):
             ax.tick_params(labelbottom=True)
     for spare in axes[len(titles) :]:

@@ -24,7 +24,9 @@ class Diagnosis:
         self.usable, self.tones = sp.is_physical(self.values), sp.tone_class(self.values)
         self.outcomes = rejections.outcomes(self.values, study.verdicts("two-stage"))
         self.rejected = np.flatnonzero(self.usable & ~self.accepted)
-        self.dark_from = min(sp.CLASS_EDGES[2], round(np.quantile(sp.melanin_index(study.clean), 0.97)))
+        # Dark is the darkest tone class, or the reference's own dark end if it hardly reaches that class.
+        dark_end = np.quantile(sp.melanin_index(study.clean), max(0.95, 1 - 30 / len(study.clean)))
+        self.dark_from = min(sp.CLASS_EDGES[2], int(dark_end))
         self.has_parameters = study.parameters.shape[1] > 0 and len(self.values) >= FEWEST_FOR_PARAMETERS
 
     def dark_skin_bounds(self) -> pd.DataFrame:
@@ -48,14 +50,10 @@ class Diagnosis:
         remaining = study.clean[~np.isin(study.people, study.people[real >= self.dark_from])]
         sets = {
             "Real dark skin": study.measured[real >= self.dark_from],
-            "Candidates as dark": self.values[
-                self.usable & (simulated >= self.dark_from) & (simulated <= real.max())
-            ],
+            "Candidates as dark": self.values[self.usable & (simulated >= self.dark_from) & (simulated <= real.max())],
         }
         detector = study.fit("calibrated", remaining)
-        verdicts = {
-            name: detector.explain(values, check_units=False)["verdict"] for name, values in sets.items()
-        }
+        verdicts = {name: detector.explain(values, check_units=False)["verdict"] for name, values in sets.items()}
         shares = pd.DataFrame(
             {name: column.value_counts(normalize=True, sort=False) for name, column in verdicts.items()}
         )
@@ -75,12 +73,13 @@ class Diagnosis:
             [self.study.verdicts("two-stage")[["melanin_index", "erythema_index"]], self.shown_parameters],
             axis=1,
         )
-        columns = {}
+        reasons, columns = self.study.verdicts("calibrated")["reason"], {}
         for number, pattern in enumerate(self.patterns, 1):
             rows = self.rejected[pattern.members]
             columns[f"Pattern {number}"] = {
                 "Spectra": f"{len(rows):,}",
                 "Largest departure": f"too {pattern.direction} at {pattern.wavelength} nm",
+                "The calibrated filter's commonest reason": reasons.iloc[rows].replace("", "accepted").mode()[0],
                 "Outside the range": f"{np.mean(self.outcomes[rows] == 'Outside the range'):.0%}",
             } | {
                 name: "{:.3g}–{:.3g}".format(*column.quantile([0.05, 0.95]))
@@ -112,13 +111,13 @@ class Diagnosis:
 
     @cached_property
     def recommended(self) -> ranges.Ranges:
+        if not self.has_parameters:
+            return {}
         parameters, accepted, tones = (
             whole[~self.tested] for whole in (self.study.parameters, self.accepted, self.tones)
         )
         strongest = ranges.influence(parameters, accepted).index[:20]
-        return ranges.recommend_ranges(
-            parameters[strongest], accepted, tones, self.study.settings.target_acceptance
-        )
+        return ranges.recommend_ranges(parameters[strongest], accepted, tones, self.study.settings.target_acceptance)
 
     def range_trial(self) -> pd.DataFrame:
         """The held-out candidates, all and within the recommended ranges."""
@@ -163,8 +162,6 @@ class Diagnosis:
             "Other real people": reach.share_of_people(baseline, study.people, sp.tone_class(study.measured)),
             "All candidates": self._reach(self.values[self.usable]),
             "Accepted candidates": self._reach(self.values[self.accepted]),
-            f"All, offset by {self.missing_offset:+g}": self._reach(
-                self.values[self.usable] + self.missing_offset
-            ),
+            f"All, offset by {self.missing_offset:+g}": self._reach(self.values[self.usable] + self.missing_offset),
         }
         return pd.DataFrame(columns)

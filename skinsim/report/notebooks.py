@@ -23,9 +23,7 @@ def chapters(sources: Path) -> dict[str, NotebookNode]:
     names = re.findall(r"\{\{< include (\S+) >\}\}", (sources / "index.qmd").read_text(encoding="utf-8"))
     setup, *paths = (sources / name for name in names)
     return {
-        path.stem: v4.new_notebook(
-            cells=[*_cells(setup, "setup"), *_cells(path)], metadata={"kernelspec": KERNELSPEC}
-        )
+        path.stem: v4.new_notebook(cells=[*_cells(setup, "setup"), *_cells(path)], metadata={"kernelspec": KERNELSPEC})
         for path in paths
     }
 
@@ -40,9 +38,7 @@ def _cells(path: Path, *tags: str) -> Iterator[NotebookNode]:
             yield v4.new_markdown_cell(source.strip(), metadata={"tags": list(tags)})
             if expressions := _INLINE.findall(source):
                 values = ", ".join(f"page.as_markdown({expression})" for expression in expressions)
-                yield v4.new_code_cell(
-                    f"print(__import__('json').dumps([{values}]))", metadata={"tags": ["inline"]}
-                )
+                yield v4.new_code_cell(f"print(__import__('json').dumps([{values}]))", metadata={"tags": ["inline"]})
 
 
 def with_inline_values(executed: NotebookNode) -> NotebookNode:
@@ -61,8 +57,9 @@ def with_inline_values(executed: NotebookNode) -> NotebookNode:
     return v4.new_notebook(cells=cells, metadata=executed.metadata | {"kernelspec": KERNELSPEC})
 
 
-def as_one_document(executed: Sequence[NotebookNode]) -> NotebookNode:
+def as_one_document(sources: Path, executed: Sequence[NotebookNode]) -> NotebookNode:
     """All chapters without their set-up, so that numbering and cross-references run through."""
     hidden = {"setup", "injected-parameters"}
     cells = [cell for notebook in executed for cell in notebook.cells if not hidden & set(cell.metadata.tags)]
-    return v4.new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC})
+    front_matter = (sources / "index.qmd").read_text(encoding="utf-8").partition("{{<")[0].strip()
+    return v4.new_notebook(cells=[v4.new_raw_cell(front_matter), *cells], metadata={"kernelspec": KERNELSPEC})

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import HTML, Markdown, display_png
+from IPython.display import Markdown, display_png
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -20,6 +20,7 @@ from skinsim.report.study import Study
 from skinsim.settings import Settings
 
 PRINT_DPI = 300
+_ENTITIES = {ord(markup): f"&#{ord(markup)};" for markup in "\\`*_{}[]<>&$@~^|#"}
 # The runner points these at its staging folder; plain `quarto render` writes straight to output/.
 OUTPUT = Path(os.environ.get("SKINSIM_STAGING", "output"))
 CHECKPOINTS = Path(os.environ.get("SKINSIM_CHECKPOINTS", OUTPUT / "checkpoints"))
@@ -33,23 +34,20 @@ def start(namespace: Mapping[str, Any], predefined: set[str]) -> Study:
     """
     new = {name for name in namespace.keys() - predefined - {"predefined"} if not name.startswith("_")}
     names = new | (namespace.keys() & Settings.model_fields)
+    settings = Settings.checked({name: namespace[name] for name in sorted(names)})
     use_style()
     get_ipython().display_formatter.formatters["text/markdown"].for_type(str, as_markdown)
     if STAGED:
         log = logging.getLogger("skinsim")
         log.handlers, log.level = [logging.FileHandler(OUTPUT / f"{os.getpid()}.log")], logging.INFO
-    return Study(Settings.checked({name: namespace[name] for name in sorted(names)}), CHECKPOINTS)
-
-
-def _entities(text: str, characters: str) -> str:
-    return text.translate({ord(character): f"&#{ord(character)};" for character in characters})
+    return Study(settings, CHECKPOINTS)
 
 
 def as_markdown(value: object) -> str:
     """What an inline expression prints. Only a `Markdown` object may carry markup."""
     if isinstance(value, Markdown):
         return value.data
-    return _entities(" ".join(str(value).split()), "\\`*_{}[]<>&$@~^|#")
+    return " ".join(str(value).split()).translate(_ENTITIES)
 
 
 def when(condition: object) -> Markdown:
@@ -90,21 +88,22 @@ def show(name: str, figure: Figure) -> None:
     )
     with replacing(OUTPUT / "figures" / f"{name}.png") as temporary:
         image.save(temporary, dpi=(PRINT_DPI, PRINT_DPI), compress_level=1)
-    image.reduce(2).save(light, "png", compress_level=3)
+    image.reduce(2).quantize(method=Image.Quantize.MAXCOVERAGE).save(light, "png")
     display_png(light.getvalue(), raw=True)
 
 
-def table(frame: pd.DataFrame, formats: Any = 0, **by_column: Any) -> HTML:
-    """A table for the page. A format is a number of decimals or a function, for all columns or for one."""
+def table(frame: pd.DataFrame, formats: Any = 0, **by_column: Any) -> Markdown:
+    """A table for the page. A format is a number of decimals or a function, for all columns or for one.
+
+    It is Markdown because any HTML output makes Quarto load scripts from the network.
+    """
 
     def cell(value: Any, form: Any) -> str:
         if isinstance(value, str) or pd.isna(value):
             return value if isinstance(value, str) else "–"
         return form(value) if callable(form) else num(value, form)
 
-    text = frame.astype(object).apply(
-        lambda column: [cell(value, by_column.get(column.name, formats)) for value in column]
-    )
-    with pd.option_context("display.max_colwidth", None):
-        markup = text.rename_axis(index=None, columns=None).to_html(border=0)
-    return HTML(_entities(markup.replace(' style="text-align: right;"', ""), "`{}$@\\"))
+    forms = [by_column.get(name, formats) for name in frame.columns]
+    rows = [["", *frame.columns], *([name, *map(cell, values, forms)] for name, *values in frame.itertuples())]
+    header, *body = (f"| {' | '.join(map(as_markdown, row))} |" for row in rows)
+    return Markdown("\n".join([header, "|:--|" + "--:|" * len(forms), *body]))

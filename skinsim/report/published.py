@@ -39,9 +39,9 @@ _NEUTRAL = {
 def validation_sets(study: Study, by: str | None = None) -> tuple[pd.DataFrame, Array, Array, Array]:
     """Training records; held-out real spectra; fakes by the settings; fakes with the inferred larger shift."""
     training, test = study.split(study.reference.records, by)
-    shift, *wiggle = study.settings.fake_recipe()
+    shift, wiggle, length = study.settings.fake_recipe()
     stated, inferred = (
-        make_fakes(test, variance, *wiggle, seed=study.seed) for variance in (shift, INFERRED_SHIFT_VARIANCE)
+        make_fakes(test, variance, wiggle, length, seed=study.seed) for variance in (shift, INFERRED_SHIFT_VARIANCE)
     )
     return training, sp.as_array(test), stated, inferred
 
@@ -56,9 +56,7 @@ def model_fits(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> dict[
 
 
 def model_errors(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: fit_errors(*pair) for name, pair in model_fits(model, training, test).items()}
-    ).T
+    return pd.DataFrame({name: fit_errors(*pair) for name, pair in model_fits(model, training, test).items()}).T
 
 
 def population_rmse(model: BVCM, values: Array) -> float:
@@ -68,9 +66,7 @@ def population_rmse(model: BVCM, values: Array) -> float:
 def pca_comparison(study: Study) -> tuple[float, dict[str, Array]]:
     """Variance explained, and the scores of the reference, the BVCM's population curves and the candidates."""
     detector = study.detector("two-stage")
-    drawn = PublishedGenerator(detector).sample_indices(
-        study.settings.synthetic_count, random_state=study.seed
-    )
+    drawn = PublishedGenerator(detector).sample_indices(study.settings.synthetic_count, random_state=study.seed)
     usable = study.values[sp.is_physical(study.values)]
     explained, scores = pca_map(study.measured, detector.model_.predict(*drawn.T), usable)
     return explained, dict(zip(("Measured", "BVCM", "Candidates"), scores, strict=True))
@@ -112,8 +108,7 @@ def our_figures(study: Study) -> dict[str, float]:
     }
     for fit, posterior in (("train", model), ("full", detector.model_)):
         figures |= {
-            f"{fit}.{name}": mean
-            for name, mean in zip(HYPERPARAMETERS, posterior.hyperparameters_, strict=True)
+            f"{fit}.{name}": mean for name, mean in zip(HYPERPARAMETERS, posterior.hyperparameters_, strict=True)
         }
     for case, row in zip(("train.population", "train.subject", "test.population"), errors.index, strict=True):
         figures |= {f"{case}_{metric.lower()}": errors.loc[row, metric] for metric in ("r2", "RMSE", "MAE")}
@@ -130,9 +125,7 @@ def reproduction(study: Study) -> pd.DataFrame:
 def departures_from_published(study: Study) -> list[str]:
     """The inputs and settings that make this run incomparable with the published one."""
     defaults, shipped = Settings(), sp.as_array(load_bioskin())
-    changed = [
-        name for name, value in study.settings if name not in _NEUTRAL and value != getattr(defaults, name)
-    ]
+    changed = [name for name, value in study.settings if name not in _NEUTRAL and value != getattr(defaults, name)]
     inputs = {
         "reference": study.reference.is_issa,
         "sites": not study.reference.is_issa or set(study.reference.records["site"]) == set(FACE_SITES),

@@ -25,10 +25,7 @@ def publish(staging: Path, output: Path) -> None:
     summary.json goes first and comes back last, so it never vouches for a mixture of two runs.
     """
     files = [
-        path.relative_to(staging)
-        for folder in FOLDERS
-        for path in (staging / folder).rglob("*")
-        if path.is_file()
+        path.relative_to(staging) for folder in FOLDERS for path in (staging / folder).rglob("*") if path.is_file()
     ]
     manifest = output / ".manifest"
     previous = map(Path, manifest.read_text(encoding="utf-8").splitlines()) if manifest.exists() else ()

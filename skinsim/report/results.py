@@ -39,9 +39,7 @@ def results_table(study: Study) -> pd.DataFrame:
 
 
 def versions() -> dict[str, str]:
-    return {"skinsim": __version__, "python": platform.python_version()} | {
-        name: version(name) for name in LIBRARIES
-    }
+    return {"skinsim": __version__, "python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
 def settings_table(study: Study) -> pd.DataFrame:

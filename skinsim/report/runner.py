@@ -38,9 +38,7 @@ def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebook
     settings = Settings.checked(parameters)
     for path in settings.input_paths():
         if any(path.resolve().is_relative_to((output / folder).resolve()) for folder in FOLDERS):
-            raise InputError(
-                f"{path}: the report is written there. Move the file, or choose another --output."
-            )
+            raise InputError(f"{path}: the report is written there. Move the file, or choose another --output.")
     Study(settings, output / "checkpoints")
     quarto = _find_quarto()
     try:
@@ -51,9 +49,7 @@ def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebook
         log.info("Waiting for another run in %s", output)
         lock.acquire()
     except OSError as error:
-        raise InputError(
-            f"{output}: cannot write there ({error.strerror}). Choose another --output."
-        ) from error
+        raise InputError(f"{output}: cannot write there ({error.strerror}). Choose another --output.") from error
     try:
         for leftover in output.glob(".skinsim-staging-*"):  # of a run that was killed
             shutil.rmtree(leftover, ignore_errors=True)
@@ -67,19 +63,19 @@ def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebook
 
 
 def _find_quarto() -> str:
-    if found := shutil.which("quarto") or shutil.which("quarto", path=Path(sys.executable).parent):
+    found = shutil.which("quarto") or shutil.which("quarto", path=Path(sys.executable).parent)
+    # conda's Quarto is there, but fails, in an environment that is not activated.
+    if found and not subprocess.run([found, "pandoc", "--version"], capture_output=True).returncode:
         return found
     raise InputError(
-        "Quarto is not on PATH. Install it from https://quarto.org/docs/get-started/, or with "
+        "Quarto is not on PATH, or does not start. Install it from https://quarto.org/docs/get-started/, or with "
         "`conda install -c conda-forge quarto` (then activate that environment), or `pip install quarto-cli`."
     )
 
 
 def _build(settings: Settings, sources: Path, quarto: str, staging: Path, checkpoints: Path) -> None:
     chapters = notebooks.chapters(sources)
-    (staging / "parameters.yml").write_text(
-        yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True))
-    )
+    (staging / "parameters.yml").write_text(yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True)))
     (staging / "notebooks").mkdir()
     for name, notebook in chapters.items():
         nbformat.write(notebook, staging / f"{name}.ipynb")
@@ -92,7 +88,7 @@ def _build(settings: Settings, sources: Path, quarto: str, staging: Path, checkp
         for notebook, path in zip(executed, paths, strict=True):
             nbformat.write(notebook, path)
         bar.set_description_str("Quarto")
-        _run_quarto(quarto, sources, notebooks.as_one_document(executed), staging)
+        _run_quarto(quarto, sources, notebooks.as_one_document(sources, executed), staging)
         add_downloads(staging)
         bar.update()
     _report_checkpoints(staging)
@@ -112,9 +108,7 @@ def _kernel_environment(staging: Path, checkpoints: Path) -> dict[str, str]:
         "SKINSIM_CHECKPOINTS": checkpoints,
     }
     # One thread each: the notebooks already fill the cores, and sums come out the same on any machine size.
-    threads = dict.fromkeys(
-        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
-    )
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
     return os.environ | threads | {name: str(folder) for name, folder in folders.items()}
 
 
@@ -170,20 +164,14 @@ def _cause(staging: Path, name: str) -> str:
 
 def _run_quarto(quarto: str, sources: Path, document: nbformat.NotebookNode, staging: Path) -> None:
     site = staging / "site"
-    shutil.copytree(
-        sources / "notebooks" / "assets", site / "notebooks" / "assets", copy_function=shutil.copyfile
-    )
+    shutil.copytree(sources / "notebooks" / "assets", site / "notebooks" / "assets", copy_function=shutil.copyfile)
     project = yaml.safe_load((sources / "_quarto.yml").read_bytes())
     project["project"] |= {"render": ["index.ipynb"], "output-dir": "report"}
     (site / "_quarto.yml").write_text(yaml.safe_dump(project))
     nbformat.write(document, site / "index.ipynb")
-    result = subprocess.run(
-        [quarto, "render"], cwd=site, capture_output=True, encoding="utf-8", errors="replace"
-    )
+    result = subprocess.run([quarto, "render"], cwd=site, capture_output=True, encoding="utf-8", errors="replace")
     if result.returncode:
-        raise ChildProcessError(
-            f"Quarto failed; if it came from conda, activate its environment.\n{result.stderr[-1500:]}"
-        )
+        raise ChildProcessError(f"Quarto failed. Any earlier report is unchanged.\n{result.stderr[-1500:]}")
     (site / "report").rename(staging / "report")
 
 

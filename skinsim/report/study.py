@@ -47,12 +47,8 @@ def parameters_of(table: pd.DataFrame) -> pd.DataFrame:
         for name, column in sp.other_columns(table).items()
         if str(name).lower() not in NOT_PARAMETERS
     }
-    finite = {
-        name: column.where(np.isfinite(column)) for name, column in numeric.items() if column is not None
-    }
-    return pd.DataFrame(
-        {name: column for name, column in finite.items() if column.nunique() > 1}, index=table.index
-    )
+    finite = {name: column.where(np.isfinite(column)) for name, column in numeric.items() if column is not None}
+    return pd.DataFrame({name: column for name, column in finite.items() if column.nunique() > 1}, index=table.index)
 
 
 class Study:
@@ -73,22 +69,16 @@ class Study:
         self.candidates = self._read(settings.candidates)
         self.values = sp.as_array(self.candidates)
         if not sp.is_physical(self.values).any():
-            raise InputError(
-                f"{self.name}: no spectrum lies between 0 and 100%. Run skinsim check on it to see why."
-            )
+            raise InputError(f"{self.name}: no spectrum lies between 0 and 100%. Run skinsim check on it to see why.")
         # The shipped candidates come with an earlier run of their own.
-        self.baseline = (
-            self._read(settings.baseline, swapped=True) if settings.baseline or self.shipped else None
-        )
+        self.baseline = self._read(settings.baseline, swapped=True) if settings.baseline or self.shipped else None
         if settings.baseline:
             require_pairs(self.baseline, self.candidates, (parameters_of(self.baseline), self.parameters))
 
     def _read(self, path: Path | None, swapped: bool = False) -> pd.DataFrame:
         settings = self.settings
         table = (
-            read_spectra(path, settings.wavelengths, settings.units, MOST_CANDIDATES)
-            if path
-            else load_bioskin(swapped)
+            read_spectra(path, settings.wavelengths, settings.units, MOST_CANDIDATES) if path else load_bioskin(swapped)
         )
         return sp.with_offset(table, settings.offset)
 
@@ -134,18 +124,14 @@ class Study:
     def verdicts(self, method: str) -> pd.DataFrame:
         """What `explain` says of each candidate."""
         bands = self.candidates.filter(["id", sp.FAULT, *sp.BANDS])
-        return self._once(
-            ("verdicts", method), lambda: self.detector(method).explain(bands, check_units=False)
-        )
+        return self._once(("verdicts", method), lambda: self.detector(method).explain(bands, check_units=False))
 
     def accepted(self, method: str) -> Array:
         return (self.verdicts(method)["verdict"] == "accepted").to_numpy()
 
     def sample(self, most: int | None = None) -> Array:
         """Row numbers of a fixed random sample of the usable candidates, for work too slow to do on all."""
-        return np.sort(
-            np.random.default_rng(self.seed).permutation(np.flatnonzero(sp.is_physical(self.values)))[:most]
-        )
+        return np.sort(np.random.default_rng(self.seed).permutation(np.flatnonzero(sp.is_physical(self.values)))[:most])
 
     def all_verdicts(self) -> pd.DataFrame:
         """A row per candidate: indices, and each filter's distances and verdict."""
@@ -154,7 +140,5 @@ class Study:
             table, prefix = self.verdicts(method), method.replace("-", "_")
             columns |= dict(table.filter(like="distance").items())
             worded = ["reason"] * (method in ("two-stage", "calibrated"))
-            columns |= dict(
-                table.filter(["score", "p_value", "verdict", *worded]).add_prefix(f"{prefix}_").items()
-            )
+            columns |= dict(table.filter(["score", "p_value", "verdict", *worded]).add_prefix(f"{prefix}_").items())
         return pd.DataFrame(columns)

@@ -13,7 +13,6 @@ from skinsim.generator import SkinGenerator
 from skinsim.people import assign_folds, people
 from skinsim.published_generator import PublishedGenerator
 from skinsim.report.study import Study
-from skinsim.settings import Settings
 from skinsim.spectra import Array
 
 # Trials need only the posterior means, which a short run of the collapsed sampler gives.
@@ -22,7 +21,7 @@ SHORT_RUN = {"sampler": "collapsed", "chains": 1, "tune": 0, "draws": 1000, "thi
 
 def filter_comparison(study: Study) -> Comparison:
     """skinsim's filters and the outside baselines."""
-    settings, reference = Settings(**dict(study.settings) | SHORT_RUN), study.reference
+    settings, reference = study.settings.model_copy(update=SHORT_RUN), study.reference
     detectors = {method: settings.filter(method) for method in reversed(METHODS)}
     detectors |= {name: Baseline(name, settings.alpha, study.seed) for name in BASELINES}
     return compare(
@@ -51,14 +50,11 @@ def generator_comparison(study: Study) -> tuple[dict[str, Array], pd.DataFrame]:
     training, test = study.split(study.clean, "subject")
     count, rng = len(test), np.random.default_rng(study.seed)
     generators: dict[str, SkinGenerator | PublishedGenerator] = {
-        "Mixture generator": fitted(
-            "generator", SkinGenerator(random_state=study.seed), training, study.store
-        ),
+        "Mixture generator": fitted("generator", SkinGenerator(random_state=study.seed), training, study.store),
         "Published generator": PublishedGenerator(study.fit("two-stage", training)),
     }
     sets = {
-        name: (generator.sample(count, random_state=rng), np.arange(count))
-        for name, generator in generators.items()
+        name: (generator.sample(count, random_state=rng), np.arange(count)) for name, generator in generators.items()
     }
     owners = people(training)
     others = np.argsort(rng.permutation(owners.max() + 1)[owners], kind="stable")[:count]  # whole people
@@ -71,6 +67,6 @@ def generator_comparison(study: Study) -> tuple[dict[str, Array], pd.DataFrame]:
 
     request = np.median(sp.indices(training), axis=0)
     for name, generator in generators.items():
-        misses = sp.indices(generator.sample(count, *request, random_state=rng)) - request
+        misses = sp.indices(generator.sample(count, request[0], request[1], rng)) - request
         table.loc[name, ["MI error", "EI error"]] = np.sqrt((misses**2).mean(axis=0))
     return {"Held-out people": sp.as_array(test)} | {name: sets[name][0] for name in generators}, table

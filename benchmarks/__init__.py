@@ -1,0 +1,1 @@
+"""Speed and memory beside each peer, as ratios within one run: `make bench`."""

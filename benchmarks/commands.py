@@ -1,0 +1,71 @@
+"""`skinsim check` and `skinsim report`, as whole processes."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from benchmarks.library import FACES, candidates, published_schedule
+from benchmarks.measure import Row, seconds, watched
+from skinsim import spectra as sp
+from skinsim.data.bioskin import GRID
+
+SKINSIM = [sys.executable, "-m", "skinsim"]
+ORIGINALS = Path(os.environ.get("SKINSIM_DATA", "")).resolve() / "bioskin"
+
+
+def _bioskin_csv(count: int) -> Path:
+    """A file in BioSkin's own format: the original where it is at hand."""
+    if count == 4000 and (ORIGINALS / "spectra.csv.gz").exists():
+        return ORIGINALS / "spectra.csv.gz"
+    fine = make_interp_spline(sp.WAVELENGTHS, candidates(count) / 100, k=1, axis=1)(GRID.clip(400, 700))
+    np.savetxt(path := Path(f"{count}.csv.gz"), fine, fmt="%.6f", delimiter=",")
+    return path
+
+
+def check() -> Iterator[Row]:
+    for count in (4000, 50_000):
+        path = _bioskin_csv(count)
+        commands = (
+            [*SKINSIM, "check", str(path), "-o", "verdicts.csv"],
+            [sys.executable, "-c", f"import pandas, sklearn.mixture; pandas.read_csv({str(path)!r}, header=None)"],
+        )
+        jobs = [partial(subprocess.run, command, check=True, capture_output=True) for command in commands]
+        ours, peer = np.median([[seconds(job, 1) for job in jobs] for _ in range(10)][1:], axis=0)  # in turns
+        figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
+        yield Row("`check`, against importing and reading", f"{count:,} rows", *figures, "1.25×", ours <= 1.25 * peer)
+
+
+def streaming() -> Iterator[Row]:
+    block, rates = candidates(1_000_000).astype("float32"), []
+    for millions in (1, 10):
+        np.save("texture.npy", np.tile(block, (millions, 1)))
+        run = watched([*SKINSIM, "check", "texture.npy", "-o", "verdicts.parquet"])
+        rates.append(run.seconds / millions)
+        figures = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB", "", f"{rates[-1] / rates[0]:.2f}× per spectrum"
+        yield Row(
+            "`check`, .npy to Parquet", f"{millions} million spectra", *figures, "under 1 GiB", run.megabytes < 1024
+        )
+    Path("texture.npy").unlink()
+
+
+def paper() -> Iterator[Row]:
+    peer = published_schedule("textbook", len(FACES)).seconds
+    if not (wide := ORIGINALS / "wide_120k.parquet").exists():
+        sp.as_table(candidates(120_000)).to_parquet(wide := Path("wide.parquet"))
+    for size, options in (
+        ("4,000", ["--output", "small"]),
+        ("120,000", ["--output", "large", "-p", f"candidates={wide}"]),
+    ):
+        for state, target in (("without", 1.5), ("with", 0.6)):
+            run = watched([*SKINSIM, "report", *options])
+            folder = sum(path.stat().st_size for path in Path(options[1], "report").rglob("*")) / 1e6
+            ours = f"{run.seconds:.0f} s, {run.megabytes / 1024:.1f} GiB, {folder:.0f} MB folder"
+            met = run.seconds <= target * peer and run.megabytes < 3072 and folder < 25
+            figures = ours, f"{peer:.0f} s", f"{run.seconds / peer:.2f}× its time", f"{target}×, 3 GiB, 25 MB"
+            yield Row(f"The paper {state} checkpoints, against textbook Gibbs", f"{size} candidates", *figures, met)

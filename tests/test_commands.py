@@ -1,0 +1,133 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import skinsim
+from skinsim import spectra as sp
+from skinsim.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, faces, bioskin):
+    monkeypatch.chdir(tmp_path)
+    table = pd.concat([faces[sp.BANDS][::400], bioskin[sp.BANDS][:20]], ignore_index=True)
+    table.insert(0, "id", [f"{row:03}" for row in table.index])
+    table.assign(note="=1+1").to_csv("spectra.csv", index=False)
+
+
+@pytest.mark.parametrize("method", skinsim.METHODS)
+def test_check_writes_what_python_returns(method, capsys):
+    assert main(["check", "spectra.csv", "--method", method, "-o", "out.parquet"]) == 0
+    written, expected = pd.read_parquet("out.parquet"), skinsim.check("spectra.csv", method)
+    pd.testing.assert_frame_equal(written, expected.astype({"verdict": str, "reason": str}))
+    assert written[["id", "note"]].iloc[7].tolist() == ["007", "=1+1"]
+    summary = capsys.readouterr().out
+    assert f"40 spectra: {(written['verdict'] == 'accepted').sum()} accepted" in summary
+    assert all(words in summary for words in ("percent (detected)", "ISSA, face sites", "EMIL"))
+
+
+def test_a_broken_row_is_invalid_and_the_rest_are_judged_as_before():
+    table = pd.read_csv("spectra.csv", dtype=str)
+    table.loc[1, "450"], table.loc[2, "600"] = "oops", "140"
+    table.to_csv("broken.csv", index=False)
+    clean, broken = skinsim.check("spectra.csv"), skinsim.check("broken.csv")
+    assert broken["verdict"][1:3].tolist() == ["invalid", "rejected"]
+    assert "450 nm" in broken["reason"][1]
+    assert broken["verdict"].drop([1, 2]).equals(clean["verdict"].drop([1, 2]))
+
+
+def test_offset_alpha_and_units_take_effect(bioskin):
+    assert skinsim.check(bioskin, offset=3).equals(skinsim.check(sp.with_offset(bioskin, 3)))
+    main(["check", "spectra.csv", "--offset", "3", "--alpha", "0.3", "-o", "out.csv"])
+    out = pd.read_csv("out.csv")
+    assert out["melanin_index"].to_numpy() == pytest.approx(
+        sp.melanin_index(sp.as_array(pd.read_csv("spectra.csv")) + 3)
+    )
+    assert (out["verdict"] == "accepted").equals(out["p_value"] > 0.3)
+    with pytest.raises(sp.InputError, match="fractions"):
+        skinsim.check(bioskin[sp.BANDS] / 100)
+    assert "accepted" not in set(skinsim.check(bioskin[sp.BANDS] / 100, units="percent")["verdict"])
+
+
+@pytest.mark.parametrize("method", skinsim.GENERATORS)
+@pytest.mark.parametrize("name", ["made.csv", "made.xlsx", "made.parquet"])
+def test_check_reads_what_generate_writes(method, name):
+    assert main(["generate", "-n", "200", "--method", method, "--melanin", "45", "--seed", "3", "-o", name]) == 0
+    expected = skinsim.generate(200, melanin=45, method=method, seed=3)
+    assert sp.as_array(skinsim.read_spectra(name)) == pytest.approx(sp.as_array(expected))
+    verdicts = skinsim.check(name, "two-stage")
+    assert (verdicts["verdict"] == "accepted").mean() > 0.85
+    assert verdicts["melanin_index"].mean() == pytest.approx(45, abs=0.1 if method == "mixture" else 2.5)
+
+
+def test_default_outputs_replace_nothing():
+    Path("generated.csv").write_text("mine")
+    main(["generate", "-n", "3"])
+    main(["check", "generated-2.csv"])
+    assert Path("generated.csv").read_text() == "mine"
+    assert len(pd.read_csv("generated-2-verdicts.csv")) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("check missing.csv", "missing.csv"),
+        ("check spectra.csv -o spectra.csv", "would replace the input"),
+        ("check spectra.csv -o out.docx", "unknown output format"),
+        ("check spectra.csv --alpha 5", "alpha"),
+        ("check spectra.csv --alpha 0.1 --method rules", "calibrated method only"),
+        ("check spectra.csv --sites knee", "knee"),
+        ("check spectra.csv --reference spectra.csv", r"spectra.csv: .* at least 50"),
+        ("generate -n 0", "at least 1"),
+        ("generate -n 5 --melanin 200", "200|cover"),
+        ("generate -n 5 --erythema nan --method bvcm", "finite"),
+        ("report -p sed=1", "Did you mean 'seed'"),
+        ("report -p reference=spectra.csv", r"at least \d+ spectra"),
+        ("report -p baseline=spectra.csv", "row-for-row"),
+    ],
+)
+def test_unusable_input_exits_2_with_one_message_and_changes_nothing(command, message, capsys):
+    before = {path: path.read_bytes() for path in Path().rglob("*")}
+    assert main(command.split()) == 2
+    assert re.search(f"^skinsim: .*({message})", capsys.readouterr().err.splitlines()[-1])
+    assert {path: path.read_bytes() for path in Path().rglob("*")} == before
+
+
+def test_a_missing_quarto_says_how_to_get_it(monkeypatch, capsys):
+    monkeypatch.setattr("shutil.which", lambda *args, **kwargs: None)
+    assert main(["report"]) == 2
+    assert "conda install -c conda-forge quarto" in capsys.readouterr().err
+
+
+def test_a_file_of_many_chunks_keeps_its_order(bioskin):
+    np.save("many.npy", np.tile(sp.as_array(bioskin), (40, 1)))
+    main(["check", "many.npy", "--method", "two-stage", "-o", "out.parquet"])
+    out = pd.read_parquet("out.parquet")
+    assert out["id"].astype(int).tolist() == list(range(1, 160_001))
+    assert out["verdict"].tolist() == skinsim.check(bioskin, "two-stage")["verdict"].tolist() * 40
+
+
+def test_check_loads_no_library_that_it_does_not_need():
+    main(["check", "spectra.csv"])
+    script = "import sys, skinsim.cli; skinsim.cli.main(['check', 'spectra.csv']); print(*sys.modules)"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "Checkpoint reused" in result.stderr
+    assert not {"matplotlib", "sklearn.mixture", "colour", "papermill", "umap"} & set(result.stdout.split())
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_python_in_the_docs_runs(page, monkeypatch):
+    reports = []  # test_report.py renders for real
+    monkeypatch.setattr("skinsim.report.runner.render", lambda parameters, output: reports.append(parameters))
+    namespace = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+        exec(block, namespace)
+    assert len(namespace["verdicts"]) == 40
+    assert [skinsim.settings.Settings.checked(parameters).candidates.name for parameters in reports] == ["spectra.csv"]
