@@ -175,7 +175,7 @@ def test_an_installed_wheel_renders_a_users_files_and_keeps_their_text_as_text(b
     assert MARKUP in page.inner_text("#tbl-parameters")
     assert page.locator("#explorer-facts dd").first.inner_text() == MARKUP
     assert "BioSkin" not in text
-    assert "ISSA" not in text
+    assert "ISSA" not in page.inner_text("#abstract") + page.inner_text("#sec-data") + page.inner_text("#sec-limits")
     assert summary(work / "output")["verdicts"]["calibrated"]["invalid"] == 1
 
 

@@ -1,12 +1,15 @@
 """What every filter shares: input checks, the scikit-learn interface and the table of verdicts."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from skinsim import spectra as sp
 from skinsim.spectra import Array, Spectra
@@ -21,6 +24,21 @@ def phrases(wording: Callable[..., str], *codes: Array) -> Array:
     which, distinct = pd.factorize(np.ravel_multi_index(codes, shape))
     sentences = [wording(*combination) for combination in zip(*np.unravel_index(distinct, shape), strict=True)]
     return np.array(sentences, dtype=object)[which]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
+    """The function of each block of rows, on as many threads as BLAS may use; its own gain nothing here."""
+    blocks = np.split(values, range(sp.BLOCK, len(values), sp.BLOCK))
+    if len(blocks) < 8:
+        return [function(block) for block in blocks]
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, blocks))
 
 
 def _unphysical_reasons(values: Array) -> Array:
@@ -54,6 +72,10 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
     def _reasons(self, values: Array, scores: Scores) -> Array:
         """Why each of these spectra is not accepted."""
         raise NotImplementedError
+
+    def _reported(self, scores: Scores) -> Scores:
+        """The scores that `explain` shows, with any that are not needed for a verdict."""
+        return scores
 
     def _uncovered(self, scores: Scores) -> Array:
         """Which of these unaccepted spectra lie where the reference has nobody to compare them with."""
@@ -110,7 +132,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
                 "melanin_index": sp.melanin_index(values),
                 "erythema_index": sp.erythema_index(values),
             }
-            | {name: np.where(invalid, np.nan, column) for name, column in scores.items()},
+            | {name: np.where(invalid, np.nan, column) for name, column in self._reported(scores).items()},
             index=given.index,
         )
         if list(given.columns) == list(range(len(sp.BANDS))):  # unnamed bands, and nothing else
@@ -119,7 +141,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def _scores_in_blocks(self, values: Array) -> Scores:
         check_is_fitted(self)
-        blocks = [self._safe_scores(values[start : start + sp.BLOCK]) for start in range(0, len(values) or 1, sp.BLOCK)]
+        blocks = in_blocks(self._safe_scores, values)
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     def _safe_scores(self, values: Array) -> Scores:
@@ -128,7 +150,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         physical = sp.is_physical(values)
         stand_ins = np.clip(np.nan_to_num(values), 1e-6, 100 - 1e-6)
         scores = self._scores(np.where(physical[:, None], values, stand_ins))
-        worst = {"score": -np.inf, "p_value": 0.0} | {name: np.inf for name in scores if name.endswith("distance")}
+        worst = {"score": -np.inf} | {name: np.inf for name in scores if name.endswith("distance")}
         return {name: np.where(physical, column, worst.get(name, column)) for name, column in scores.items()}
 
 

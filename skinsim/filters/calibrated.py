@@ -11,7 +11,7 @@ import numpy as np
 from skinsim import spectra as sp
 from skinsim.density import StudentMixture
 from skinsim.filters import conformal
-from skinsim.filters.base import Scores, SpectrumFilter, phrases
+from skinsim.filters.base import Scores, SpectrumFilter, in_blocks, phrases
 from skinsim.filters.instruments import instrument_covariance
 from skinsim.people import assign_folds, held_out, people
 from skinsim.spectra import WAVELENGTHS, Array, InputError
@@ -139,9 +139,11 @@ class CalibratedFilter(SpectrumFilter):
     def _scores(self, values: Array) -> Scores:
         roots, tones, gaps = self._covered_roots(values)
         score = self._shape_score(self.density_.log_density(roots), values, tones) - _tone_penalty(gaps)
-        p_value, order = np.empty_like(score), score.argsort()  # searching in order is twice as fast
-        p_value[order] = self.p_values_[np.searchsorted(self.ranked_scores_, score[order], side="right")]
-        return {"score": score, "p_value": p_value, "tone_gap": gaps}
+        return {"score": score, "tone_gap": gaps}
+
+    def _reported(self, scores: Scores) -> Scores:
+        rank = np.searchsorted(self.ranked_scores_, scores["score"], side="right")
+        return {"p_value": np.where(scores["score"] > -np.inf, self.p_values_[rank], 0)} | scores
 
     def _uncovered(self, scores: Scores) -> Array:
         gaps = scores["tone_gap"]
@@ -165,10 +167,7 @@ class CalibratedFilter(SpectrumFilter):
         return statistics
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        strongest, high = np.empty((2, len(values)), dtype=int)
-        for start in range(0, len(values), sp.BLOCK):
-            rows = slice(start, start + sp.BLOCK)
-            strongest[rows], high[rows] = sp.largest_departure(self._bump_statistics(values[rows]))
+        strongest, high = np.hstack(in_blocks(lambda rows: sp.largest_departure(self._bump_statistics(rows)), values))
 
         def wording(uncovered: int, darker: int, grey: int, high: int, bump: int) -> str:
             if uncovered:

@@ -36,7 +36,10 @@ def start(namespace: Mapping[str, Any], predefined: set[str]) -> Study:
     names = new | (namespace.keys() & Settings.model_fields)
     settings = Settings.checked({name: namespace[name] for name in sorted(names)})
     use_style()
-    get_ipython().display_formatter.formatters["text/markdown"].for_type(str, as_markdown)
+    # Plain Quarto gets the same escaping. It would print the expression itself for an empty string.
+    get_ipython().display_formatter.formatters["text/markdown"].for_type(
+        str, lambda text: as_markdown(text) or "&#8203;"
+    )
     if STAGED:
         log = logging.getLogger("skinsim")
         log.handlers, log.level = [logging.FileHandler(OUTPUT / f"{os.getpid()}.log")], logging.INFO
