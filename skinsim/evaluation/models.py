@@ -9,6 +9,8 @@ from skinsim.bvcm.model import BVCM
 from skinsim.evaluation.realism import discrimination_auc, nearest_distances
 from skinsim.spectra import Array
 
+FEWEST_FOR_AUC = 100  # with fewer records the trees hardly split, and every generator would look perfect
+
 
 def held_out_predictions(model: BVCM, values: Array, folds: Array) -> Array:
     """Each record's population-level prediction from a fit to the other folds."""
@@ -23,6 +25,7 @@ def realism(
     spectra: Array, owners: Array, training: Array, test: Array, test_people: Array, seed: int
 ) -> dict[str, float]:
     """How well `spectra` pass for the `test` people's, and how far they keep from the training records."""
-    auc = discrimination_auc(test, test_people, sp.as_table(spectra).assign(subject=owners), seed)
+    table = sp.as_table(spectra).assign(subject=owners)
+    auc = discrimination_auc(test, test_people, table, seed) if len(test) >= FEWEST_FOR_AUC else np.nan
     near, real_near = (pd.Series(nearest_distances(values, training)).median() for values in (spectra, test))
     return {"AUC": auc, "Distance to training": near / real_near}

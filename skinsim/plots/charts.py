@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from skinsim.plots import style
-from skinsim.spectra import BANDS, Array
+from skinsim.spectra import BANDS, TONES, Array
 
 DASHES, MARKERS = ("-", "--", "-.", ":"), "osD^v<>PX"
 
@@ -34,6 +34,8 @@ def lines(
             ax.plot(table.iloc[:, 0], color=colour, label=label, lw=1.4, ls=dash, marker=marker, ms=2.5)
             if table.shape[1] > 1:
                 ax.fill_between(table.index, table.iloc[:, 1], table.iloc[:, 2], color=colour, alpha=0.2, lw=0)
+        if not any(map(len, group.values())):
+            style.mark_empty(ax)
         if log_x:  # linear up to 1%, so that zero has a place
             ax.set_xscale("symlog", linthresh=0.01, linscale=0.5)
             ax.set(xlim=(-0.001, 1), xticks=[0, 0.01, 0.1, 1])
@@ -100,9 +102,9 @@ def intervals(
 ) -> Figure:
     """Tables from `shares_by` as dots with intervals. A panel named in `nominal` gets a line at that share."""
     figure, axes = style.panels(groups, xlabel, "", share=share)
-    depth = 0.0
+    present = dict.fromkeys(row for group in groups.values() for table in group.values() for row in table.index)
+    rows = [row for row in dict.fromkeys([*TONES, *present]) if row in present]  # the same in every panel
     for ax, (title, group) in zip(axes, groups.items(), strict=True):
-        rows = list(dict.fromkeys(row for table in group.values() for row in table.index))
         for position, (label, table) in enumerate(group.items()):
             if len(table):
                 y = np.array([rows.index(row) for row in table.index]) + 0.7 * ((position + 0.5) / len(group) - 0.5)
@@ -116,7 +118,7 @@ def intervals(
         ax.set_yticks(range(len(rows)), [style.short(row) for row in rows])
         ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-        depth = max(depth, len(rows) * (len(group) + 1.5))
+    depth = len(rows) * (max(map(len, groups.values())) + 1.5)
     figure.set_figheight(max(0.5 + ceil(len(groups) / 3) * (0.45 + 0.085 * depth), 2.6))
     return style.add_legend(figure) if legend else figure
 

@@ -1,16 +1,19 @@
 """The diagnosis of one study's candidates, as the tables that the paper shows."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from skinsim import spectra as sp
+from skinsim.bvcm.model import BVCM
 from skinsim.diagnosis import parameters as ranges
 from skinsim.diagnosis import reach, rejections
+from skinsim.filters.base import VERDICTS
 from skinsim.people import held_out
 from skinsim.report.study import Study
-from skinsim.spectra import Array
+from skinsim.spectra import Array, InputError
 
 MAIN_METHODS = ("two-stage", "calibrated")
 FEWEST_FOR_PARAMETERS, MOST_SHOWN_PARAMETERS = 100, 6
@@ -52,12 +55,12 @@ class Diagnosis:
             "Real dark skin": study.measured[real >= self.dark_from],
             "Candidates as dark": self.values[self.usable & (simulated >= self.dark_from) & (simulated <= real.max())],
         }
-        detector = study.fit("calibrated", remaining)
-        verdicts = {name: detector.explain(values, check_units=False)["verdict"] for name, values in sets.items()}
-        shares = pd.DataFrame(
-            {name: column.value_counts(normalize=True, sort=False) for name, column in verdicts.items()}
-        )
-        return shares.T.drop(columns="invalid").assign(spectra=[len(values) for values in sets.values()])
+        table = pd.DataFrame(np.nan, index=list(sets), columns=VERDICTS[:3])
+        with suppress(InputError):  # too few people may remain
+            detector = study.fit("calibrated", remaining)
+            for name, values in sets.items():
+                table.loc[name] = detector.explain(values, check_units=False)["verdict"].value_counts(normalize=True)
+        return table.assign(spectra=[len(values) for values in sets.values()])
 
     @cached_property
     def departures(self) -> Array:
@@ -138,9 +141,19 @@ class Diagnosis:
 
     @cached_property
     def missing_offset(self) -> float:
-        return rejections.missing_offset(
-            self.study.model(self.study.clean, mean="quadratic"), self.values[self.study.sample(4000)]
-        )
+        return rejections.missing_offset(self._quadratic, self.values[self.study.sample(4000)])
+
+    def offsets_by(self, values: Array, groups: pd.Series | pd.Categorical) -> pd.Series:
+        """The same estimate within each group of at least 20 spectra."""
+        parts = pd.DataFrame(values).groupby(pd.Categorical(groups))
+        offsets = {
+            name: rejections.missing_offset(self._quadratic, part.to_numpy()) for name, part in parts if len(part) >= 20
+        }
+        return pd.Series(offsets, dtype=float)
+
+    @cached_property
+    def _quadratic(self) -> BVCM:
+        return self.study.model(self.study.clean, mean="quadratic")
 
     @cached_property
     def _radii(self) -> Array:
@@ -149,7 +162,7 @@ class Diagnosis:
         )
 
     def _reach(self, simulated: Array) -> pd.Series:
-        hits = reach.reached(self.study.measured, self._radii, simulated)
+        hits = self.study.store.call("reach", reach.reached, self.study.measured, self._radii, simulated)
         return reach.share_of_people(hits, self.study.people, sp.tone_class(self.study.measured))
 
     def reach_table(self) -> pd.DataFrame:

@@ -35,7 +35,8 @@ LIBRARIES = (
 def results_table(study: Study) -> pd.DataFrame:
     """A row per candidate: indices, each filter's distances and verdict, colour, and the input's columns."""
     table = pd.concat([study.all_verdicts(), colours(study.values)], axis=1)
-    return with_columns(table.round(6), other_columns(study.candidates).drop(columns="id"))
+    rounded = table.round(dict.fromkeys(table.columns, 3) | {"calibrated_p_value": 6})  # or the file would be huge
+    return with_columns(rounded, other_columns(study.candidates).drop(columns="id"))
 
 
 def versions() -> dict[str, str]:

@@ -38,6 +38,7 @@ NOT_PARAMETERS = {
     "b*",
     "ita",
 }
+_KEPT = {"two-stage": ["verdict", "reason"], "calibrated": ["score", "p_value", "tone_gap", "verdict", "reason"]}
 
 
 def parameters_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -139,6 +140,5 @@ class Study:
         for method in METHODS:
             table, prefix = self.verdicts(method), method.replace("-", "_")
             columns |= dict(table.filter(like="distance").items())
-            worded = ["reason"] * (method in ("two-stage", "calibrated"))
-            columns |= dict(table.filter(["score", "p_value", "verdict", *worded]).add_prefix(f"{prefix}_").items())
+            columns |= dict(table.filter(_KEPT.get(method, ["verdict"])).add_prefix(f"{prefix}_").items())
         return pd.DataFrame(columns)
