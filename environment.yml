@@ -24,7 +24,7 @@ dependencies:
   - xlsxwriter
   - charset-normalizer
   # Report and command line
-  - jupyter_core
+  - jupyter
   - ipykernel
   - nbclient
   - nbformat

@@ -58,7 +58,7 @@ def published_schedule(sampler: str, count: int) -> Run:
         "start = time.perf_counter(); model.fit(values); print(time.perf_counter() - start)"
     )
     run = watched([sys.executable, "-c", script])
-    return run._replace(seconds=float(run.output))
+    return run._replace(seconds=float(run.output.split()[-1]))
 
 
 def schedule() -> Iterator[Row]:

@@ -100,7 +100,7 @@ def test_the_papers_files(paper, bioskin):
     assert sum(path.stat().st_size for path in (paper / "report").rglob("*")) < 25e6
     for path in (paper / "notebooks").iterdir():
         assert nbformat.read(path, 4).metadata.papermill.exception is None
-        assert str(paper) not in path.read_text(encoding="utf-8")
+        assert not re.search(f"{paper}|content-hidden|has no baseline|`.python. ", path.read_text(encoding="utf-8"))
 
 
 def test_the_calibrated_filter_meets_its_targets_in_the_paper(paper):

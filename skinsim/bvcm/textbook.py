@@ -5,6 +5,7 @@ It is correct but mixes slowly, because b and the records' weights w explain nea
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
+from tqdm import trange
 
 from skinsim.bvcm.problem import Draws, Problem, Schedule
 from skinsim.spectra import Array
@@ -35,7 +36,7 @@ def _chain(problem: Problem, x: Array, y: Array, schedule: Schedule, rng: np.ran
     residuals = y - x @ np.linalg.lstsq(x, y)[0]
     theta = problem.first_guess(len(y), residuals.T @ residuals)
     deviations, step, moves, kept = np.zeros_like(y), 1 / np.sqrt(len(y)), 0, []
-    for iteration in range(1 - schedule.tune, schedule.draws + 1):
+    for iteration in trange(1 - schedule.tune, schedule.draws + 1, desc="Textbook Gibbs", delay=5, leave=False):
         noise = np.exp(theta[2])
         linear = (x.T @ (y - deviations) @ splines).ravel() / noise
         coefficients = draw_gaussian(gram / noise + penalty, linear, rng).reshape(x.shape[1], -1)

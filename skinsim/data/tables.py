@@ -13,6 +13,7 @@ from tokenize import TokenError
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from tqdm import tqdm
 
 from skinsim.data.bioskin import read_bioskin
 from skinsim.data.formats import MAX_COLUMNS, IssaWorkbook, open_sheets
@@ -159,7 +160,7 @@ def _open_table(path: Path, given: Array | None, units: str | None, limit: int |
     source = "given" if units else "detected"
     if units is None:  # from the whole file, as its start may be all dark
         probed = (np.array([numbers(table[str(j)]) for j in grid.probes]) for _, table in tables(grid.probes))
-        units, size = detect_units(probed)
+        units, size = detect_units(tqdm(probed, "Detecting units", unit=" chunks", delay=2, leave=False))
     scale = SCALES[units]
     return SpectraFile(f"{file_format}; {layout.words}; {grid.words}; units: {units} ({source})", size, chunks)
 

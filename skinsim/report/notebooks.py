@@ -41,20 +41,41 @@ def _cells(path: Path, *tags: str) -> Iterator[NotebookNode]:
                 yield v4.new_code_cell(f"print(__import__('json').dumps([{values}]))", metadata={"tags": ["inline"]})
 
 
-def with_inline_values(executed: NotebookNode) -> NotebookNode:
-    """The executed notebook with its numbers written into its prose."""
+def for_readers(executed: NotebookNode) -> NotebookNode:
+    """The executed notebook with its numbers in its prose, and without the blocks that do not apply."""
+    cells = _without_hidden_blocks(_with_inline_values(executed.cells))
+    return v4.new_notebook(cells=list(cells), metadata=executed.metadata | {"kernelspec": KERNELSPEC})
+
+
+def _with_inline_values(executed: list[NotebookNode]) -> list[NotebookNode]:
     cells: list[NotebookNode] = []
-    for cell in executed.cells:
+    for cell in executed:
+        if cell.cell_type == "code":  # library warnings hold the paths of the user's machine
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         if "inline" in cell.metadata.tags:
-            values = json.loads("".join(out.text for out in cell.outputs if out.get("name") == "stdout"))
             words = _INLINE.split(cells[-1].source)
-            words[1::2] = values
+            words[1::2] = json.loads("".join(output.text for output in cell.outputs))
             cells[-1].source = "".join(words)
         else:
-            if cell.cell_type == "code":  # library warnings, which hold the paths of this machine
-                cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
             cells.append(cell)
-    return v4.new_notebook(cells=cells, metadata=executed.metadata | {"kernelspec": KERNELSPEC})
+    return cells
+
+
+def _without_hidden_blocks(cells: list[NotebookNode]) -> Iterator[NotebookNode]:
+    """Quarto would drop them from the page, but Jupyter would show their sentences, which are false."""
+    hidden: list[bool] = []  # for each block that is open
+    for cell in cells:
+        kept = []
+        for line in cell.source.split("\n"):
+            if cell.cell_type == "markdown" and line.startswith("::: {"):
+                hidden.append("content-hidden" in line)
+            if not any(hidden):
+                kept.append(line)
+            if cell.cell_type == "markdown" and line == ":::":
+                hidden.pop()
+        if source := "\n".join(kept).strip():
+            cell.source = source
+            yield cell
 
 
 def as_one_document(sources: Path, executed: Sequence[NotebookNode]) -> NotebookNode:

@@ -53,7 +53,7 @@ def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebook
     try:
         for leftover in output.glob(".skinsim-staging-*"):  # of a run that was killed
             shutil.rmtree(leftover, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=".skinsim-staging-", dir=output) as folder:
+        with tempfile.TemporaryDirectory(prefix=".skinsim-staging-", dir=output, ignore_cleanup_errors=True) as folder:
             staging = Path(folder).resolve()
             _build(settings, sources, quarto, staging, (output / "checkpoints").resolve())
             publish(staging, output)
@@ -75,16 +75,16 @@ def _find_quarto() -> str:
 
 def _build(settings: Settings, sources: Path, quarto: str, staging: Path, checkpoints: Path) -> None:
     chapters = notebooks.chapters(sources)
-    (staging / "parameters.yml").write_text(yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True)))
+    (staging / "parameters.json").write_text(json.dumps(settings.model_dump(mode="json", exclude_unset=True)))
     (staging / "notebooks").mkdir()
     for name, notebook in chapters.items():
         nbformat.write(notebook, staging / f"{name}.ipynb")
     abstract, *body = chapters
     with tqdm(total=len(chapters) + 1, bar_format="{bar:20} {n}/{total} {elapsed} {desc}") as bar:
         # The abstract quotes every other chapter, so it goes last and finds their fits in the checkpoints.
-        _execute([*body, abstract], staging, _kernel_environment(staging, checkpoints), bar)
+        _execute([*body, abstract], staging, checkpoints, bar)
         paths = [staging / "notebooks" / f"{name}.ipynb" for name in chapters]
-        executed = [notebooks.with_inline_values(nbformat.read(path, 4)) for path in paths]
+        executed = [notebooks.for_readers(nbformat.read(path, 4)) for path in paths]
         for notebook, path in zip(executed, paths, strict=True):
             nbformat.write(notebook, path)
         bar.set_description_str("Quarto")
@@ -94,72 +94,29 @@ def _build(settings: Settings, sources: Path, quarto: str, staging: Path, checkp
     _report_checkpoints(staging)
 
 
-def _kernel_environment(staging: Path, checkpoints: Path) -> dict[str, str]:
-    """A kernel of this very Python, blind to the user's kernels, IPython profile and local modules."""
-    options = ["--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
-    command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", *options]
-    kernel = staging / "kernels" / "python3"
-    kernel.mkdir(parents=True)
-    (kernel / "kernel.json").write_text(json.dumps(notebooks.KERNELSPEC | {"argv": command}))
-    folders = {
-        "JUPYTER_PATH": staging,
-        "IPYTHONDIR": staging,
-        "SKINSIM_STAGING": staging,
-        "SKINSIM_CHECKPOINTS": checkpoints,
-    }
+def _execute(waiting: list[str], staging: Path, checkpoints: Path, bar: tqdm) -> None:
     # One thread each: the notebooks already fill the cores, and sums come out the same on any machine size.
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-    return os.environ | threads | {name: str(folder) for name, folder in folders.items()}
-
-
-def _execute(waiting: list[str], staging: Path, environment: dict[str, str], bar: tqdm) -> None:
+    environment = os.environ | threads | {"SKINSIM_STAGING": str(staging), "SKINSIM_CHECKPOINTS": str(checkpoints)}
     running: dict[str, subprocess.Popen[bytes]] = {}
-    options = [
-        "-f",
-        "parameters.yml",
-        "--cwd",
-        str(Path.cwd()),
-        "--no-progress-bar",
-        "--no-request-save-on-cell-execute",
-    ]
     try:
         while waiting or running:
             while waiting and len(running) < min(os.cpu_count() or 1, MOST_WORKERS):
                 name = waiting.pop(0)
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "papermill",
-                    f"{name}.ipynb",
-                    f"notebooks/{name}.ipynb",
-                    *options,
-                ]
-                with (staging / f"{name}.txt").open("wb") as messages:
-                    running[name] = subprocess.Popen(
-                        command, cwd=staging, env=environment, stdout=messages, stderr=messages
-                    )
+                command = [sys.executable, "-P", "-m", "skinsim.report.worker", name, str(Path.cwd())]
+                with (staging / f"{name}.txt").open("wb") as said:
+                    running[name] = subprocess.Popen(command, cwd=staging, env=environment, stdout=said, stderr=said)
                 bar.set_description_str(", ".join(running))
             time.sleep(0.05)
             for name in [name for name, process in running.items() if process.poll() is not None]:
                 if running.pop(name).returncode:
-                    raise ChildProcessError(
-                        f"Notebook {name} failed: {_cause(staging, name)}\nAny earlier report is unchanged."
-                    )
+                    cause = (staging / f"{name}.txt").read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise ChildProcessError(f"Notebook {name} failed: {cause}\nAny earlier report is unchanged.")
                 bar.update()
     finally:
         for process in running.values():
             process.terminate()
             process.wait()
-
-
-def _cause(staging: Path, name: str) -> str:
-    path = staging / "notebooks" / f"{name}.ipynb"
-    cells = nbformat.read(path, 4).cells if path.exists() else []
-    errors = [out for cell in cells for out in cell.get("outputs", []) if out.output_type == "error"]
-    if errors:
-        return f"{errors[0].ename}: {errors[0].evalue}"
-    return (staging / f"{name}.txt").read_text(errors="replace").strip().rpartition("\n")[2]
 
 
 def _run_quarto(quarto: str, sources: Path, document: nbformat.NotebookNode, staging: Path) -> None:
