@@ -90,7 +90,7 @@
     return drawPlane();
   }
 
-  const pixels = choose(0);
+  const pixels = choose(Math.max(data.accepted.indexOf(1), 0));
   const lightToDark = data.ids.map((_, row) => row).sort((a, b) => data.indices[a][0] - data.indices[b][0]);
   element("plane").addEventListener("click", ({ offsetX, offsetY, target }) => {
     const zoom = target.width / target.clientWidth;

@@ -49,12 +49,15 @@ class Diagnosis:
     def without_dark_people(self) -> pd.DataFrame:
         """Verdicts on real dark skin and on equally dark candidates, once the reference loses its dark people."""
         study = self.study
-        real, simulated = sp.melanin_index(study.clean), sp.melanin_index(self.values)
+        real = sp.melanin_index(study.clean)
         remaining = study.clean[~np.isin(study.people, study.people[real >= self.dark_from])]
         sets = {
-            "Real dark skin": study.measured[real >= self.dark_from],
-            "Candidates as dark": self.values[self.usable & (simulated >= self.dark_from) & (simulated <= real.max())],
+            "Real dark skin": study.measured,
+            "Candidates as dark": self.values[self.usable],
+            "As dark with 3 points added": self.values[self.usable] + 3,
         }
+        for name, values in sets.items():
+            sets[name] = values[pd.Series(sp.melanin_index(values)).between(self.dark_from, real.max())]
         table = pd.DataFrame(np.nan, index=list(sets), columns=VERDICTS[:3])
         with suppress(InputError):  # too few people may remain
             detector = study.fit("calibrated", remaining)

@@ -80,7 +80,7 @@ def listing(items: Iterable[object]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def show(name: str, figure: Figure) -> None:
+def show(name: str, figure: Figure, exact_colours: bool = False) -> None:
     """Draw once: a print-quality file under figures/, and a light copy for the page."""
     figure.set_dpi(PRINT_DPI)
     canvas = FigureCanvasAgg(figure)
@@ -91,7 +91,8 @@ def show(name: str, figure: Figure) -> None:
     )
     with replacing(OUTPUT / "figures" / f"{name}.png") as temporary:
         image.save(temporary, dpi=(PRINT_DPI, PRINT_DPI), compress_level=1)
-    image.reduce(2).quantize(method=Image.Quantize.MAXCOVERAGE).save(light, "png")
+    image = image.reduce(2)
+    (image if exact_colours else image.quantize(method=Image.Quantize.MAXCOVERAGE)).save(light, "png")
     display_png(light.getvalue(), raw=True)
 
 
