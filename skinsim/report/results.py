@@ -35,7 +35,8 @@ LIBRARIES = (
 def results_table(study: Study) -> pd.DataFrame:
     """A row per candidate: indices, each filter's distances and verdict, colour, and the input's columns."""
     table = pd.concat([study.all_verdicts(), colours(study.values)], axis=1)
-    rounded = table.round(dict.fromkeys(table.columns, 3) | {"calibrated_p_value": 6})  # or the file would be huge
+    decimals = 6 if len(table) <= 50_000 else 3  # or the download would outweigh the rest of the report
+    rounded = table.round(dict.fromkeys(table.columns, decimals) | {"calibrated_p_value": 6})
     return with_columns(rounded, other_columns(study.candidates).drop(columns="id"))
 
 
