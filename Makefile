@@ -1,6 +1,7 @@
 # Each target first builds the environment in .env, if it is missing or out of date.
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
-ENV := $(CURDIR)/.env
+# conda-forge's Quarto does not start from a path with a space, so such a clone keeps its environment elsewhere.
+ENV := $(if $(word 2,$(CURDIR)),$(HOME)/.cache/skinsim-env-$(firstword $(shell pwd | cksum)),$(CURDIR)/.env)
 BENCH_ENV := $(CURDIR)/.env-bench
 
 ifeq ($(CONDA),)
@@ -13,16 +14,16 @@ endif
 
 .PHONY: report test bench docs
 
-report: .env/.ready
+report: $(ENV)/.ready
 	$(RUN) skinsim report $(ARGS)
 
-test: .env/.ready
+test: $(ENV)/.ready
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) pytest $(ARGS)
 
-bench: .env/.ready .env-bench/.ready
+bench: $(ENV)/.ready .env-bench/.ready
 	$(RUN) python -m benchmarks --peers "$(BENCH_ENV)/bin/python" $(ARGS)
 
 # The parts of the docs that are generated.
@@ -32,7 +33,7 @@ docs: report
 	mv docs/parameters.new docs/parameters.md
 	cp output/figures/headline.png docs/headline.png
 
-.env/.ready: environment.yml pyproject.toml
+$(ENV)/.ready: environment.yml pyproject.toml
 	rm -rf "$(ENV)"
 ifeq ($(CONDA),)
 	$(PYTHON) -m venv "$(ENV)"
@@ -43,7 +44,7 @@ else
 endif
 	touch $@
 
-.env-bench/.ready: benchmarks/requirements.txt | .env/.ready
+.env-bench/.ready: benchmarks/requirements.txt | $(ENV)/.ready
 	$(RUN) python -m venv --clear "$(BENCH_ENV)"
 	"$(BENCH_ENV)/bin/python" -m pip install --quiet --requirement $<
 	touch $@
