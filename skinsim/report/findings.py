@@ -17,6 +17,7 @@ from skinsim.spectra import Array, InputError
 
 MAIN_METHODS = ("two-stage", "calibrated")
 FEWEST_FOR_PARAMETERS, MOST_SHOWN_PARAMETERS = 100, 6
+FEWEST_ACCEPTED = 10  # ranges drawn around fewer would follow chance
 
 
 class Diagnosis:
@@ -117,7 +118,7 @@ class Diagnosis:
 
     @cached_property
     def recommended(self) -> ranges.Ranges:
-        if not self.has_parameters:
+        if not self.has_parameters or self.accepted[~self.tested].sum() < FEWEST_ACCEPTED:
             return {}
         parameters, accepted, tones = (
             whole[~self.tested] for whole in (self.study.parameters, self.accepted, self.tones)
