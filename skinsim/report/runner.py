@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,10 @@ def render(parameters: Mapping[str, Any], output: Path, sources: Path = notebook
     for path in settings.input_paths():
         if any(path.resolve().is_relative_to((output / folder).resolve()) for folder in FOLDERS):
             raise InputError(f"{path}: the report is written there. Move the file, or choose another --output.")
-    Study(settings, output / "checkpoints")
-    quarto = _find_quarto()
+    with ThreadPoolExecutor(1) as pool:  # both checks take about a second
+        search = pool.submit(_find_quarto)
+        Study(settings, output / "checkpoints")
+    quarto = search.result()
     try:
         (output / "checkpoints").mkdir(parents=True, exist_ok=True)
         lock = FileLock(output / ".lock")

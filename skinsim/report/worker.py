@@ -14,11 +14,14 @@ from traitlets.config import Config
 
 from skinsim.report.notebooks import KERNELSPEC
 
+# Collecting garbage at the default rate slows the kernel's imports and drawing, and frees next to nothing.
+LAUNCHER = "import gc; gc.set_threshold(100_000); from ipykernel.kernelapp import main; main()"
+
 
 def execute(name: str, cwd: str, home: Path) -> None:
     # A kernel of this very Python, blind to the user's kernels, IPython profile and local modules.
     options = ["--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
-    command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", *options]
+    command = [sys.executable, "-P", "-c", LAUNCHER, "-f", "{connection_file}", *options]
     (kernel := home / "kernels" / "python3").mkdir(parents=True)
     (kernel / "kernel.json").write_text(json.dumps(KERNELSPEC | {"argv": command}))
     os.environ |= {"JUPYTER_PATH": str(home), "IPYTHONDIR": str(home)}
@@ -31,6 +34,7 @@ def execute(name: str, cwd: str, home: Path) -> None:
         cwd=cwd,
         progress_bar=False,
         request_save_on_cell_execute=False,
+        shutdown_kernel="immediate",  # everything is saved by then
         config=Config({"KernelManager": sockets}),
     )
 
