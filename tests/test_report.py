@@ -143,7 +143,7 @@ def test_a_changed_parameter_changes_the_page_and_refits_no_model(browser, paper
     assert accepted < before["verdicts"]["two-stage"]["accepted"] / 2
     assert f"two-stage filter accepts {accepted / 4000:.1%}" in page.inner_text("#abstract")
     assert "does not apply" in page.inner_text("#sec-reproduction")
-    assert messages.splitlines()[-1] == "Fitted: folds-two-stage, labs-two-stage"
+    assert messages.splitlines()[-1] == "Fitted: folds-two-stage, labs-two-stage, reach"  # all follow its verdicts
     assert after["published"]["full.length_scale"] == before["published"]["full.length_scale"]
 
 
