@@ -17,6 +17,7 @@ CLASS_EDGES = (25, 50, 75, 100)
 EUMELANIN_CLASSES = ("EML", "EMIL", "EMI", "EMIH", "EMH")
 TONES = ("MI < 25", "MI 25–50", "MI 50–75", "MI ≥ 75")  # the two darkest classes are too thin to stand alone
 FAULT = "input_fault"  # optional column in which a reader says what is wrong with a row
+FAULT_WORDS = ("", "reflectance of 100% or more", "reflectance of 0% or less", "infinite value", "missing value")
 BLOCK = 2048  # rows whose temporaries still fit the processor's cache
 
 
@@ -54,6 +55,11 @@ def as_percent(spectra: Spectra) -> Array:
 def is_physical(values: Array) -> Array:
     """Whether every band lies strictly between 0 and 100%, where the logit and the indices are finite."""
     return (values.min(axis=1) > 0) & (values.max(axis=1) < 100)
+
+
+def fault_codes(values: Array) -> Array:
+    """Each value's position in `FAULT_WORDS`: zero if it is physical, and higher for a worse fault."""
+    return np.select([np.isnan(values), np.isinf(values), values <= 0, values >= 100], [4, 3, 2, 1])
 
 
 def as_reference(spectra: Spectra, minimum: int) -> Array:

@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 import skinsim
 from skinsim import spectra as sp
 from skinsim.diagnosis import parameters, reach
-from skinsim.diagnosis.planted import with_bump
 from skinsim.diagnosis.rejections import find_patterns, missing_offset
 from skinsim.diagnosis.versions import require_pairs, what_moved
+from skinsim.evaluation.corruptions import with_bump
 from skinsim.people import held_out, people
 from skinsim.report.findings import Diagnosis
 from skinsim.report.study import Study, parameters_of

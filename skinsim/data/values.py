@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skinsim.data.formats import NUMBER
-from skinsim.spectra import FAULT, WAVELENGTHS, Array, InputError
+from skinsim.spectra import FAULT, FAULT_WORDS, WAVELENGTHS, Array, InputError, fault_codes
 
 MAX_STEP_NM = 10  # a wider step blurs the haemoglobin dips at 542 and 577 nm
 PROBES_NM = (450, 640, 670, 700)  # one blue band and three red ones tell the units
@@ -91,15 +91,15 @@ class Grid:
 
         faults = pa.nulls(len(table), pa.string())
         if len(rows := np.flatnonzero(~((values.min(axis=0) > 0) & (values.max(axis=0) < 100)))):
-            bad = values[:, rows]
-            severity = np.select([np.isnan(bad), np.isinf(bad), bad <= 0, bad >= 100], [4, 3, 2, 1])
-            worst, sentences = severity.argmax(axis=0), np.full(len(table), None)
+            codes = fault_codes(values[:, rows])
+            worst, sentences = codes.argmax(axis=0), np.full(len(table), None)
             for source in np.unique(worst):
                 here, nm = rows[worst == source], self.nm[source]
                 # Whatever lies between the bands must still spoil the spectrum.
                 bands[np.abs(WAVELENGTHS - nm).argmin(), here] = values[source, here]
                 typed = as_text(cells[source].take(here)).to_pylist()
-                sentences[here] = [_fault(*cell, nm) for cell in zip(values[source, here], typed, strict=True)]
+                found = zip(values[source, here], codes[source, worst == source], typed, strict=True)
+                sentences[here] = [_fault(*cell, nm) for cell in found]
             faults = pa.array(sentences, pa.string())
         if FAULT in table.column_names:
             bands[:, table[FAULT].is_valid().to_numpy()] = np.nan
@@ -107,11 +107,7 @@ class Grid:
         return bands.T, faults.to_pandas()
 
 
-def _fault(value: float, typed: str | None, nm: float) -> str | None:
+def _fault(value: float, code: int, typed: str | None, nm: float) -> str | None:
     if np.isnan(value) and typed and typed.lower() != "nan":
         return f"non-numeric value {typed[:40]!r} at {nm:g} nm"
-    if nm % 10 == 0:
-        return None
-    if np.isfinite(value):
-        return f"reflectance of {'0% or less' if value <= 0 else '100% or more'} at {nm:g} nm"
-    return f"{'missing' if np.isnan(value) else 'infinite'} value at {nm:g} nm"
+    return None if nm % 10 == 0 else f"{FAULT_WORDS[code]} at {nm:g} nm"

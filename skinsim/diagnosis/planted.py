@@ -6,13 +6,9 @@ import pandas as pd
 from skinsim.bvcm.model import BVCM
 from skinsim.diagnosis.parameters import influence
 from skinsim.diagnosis.rejections import find_patterns, missing_offset
+from skinsim.evaluation.corruptions import with_bump
 from skinsim.filters.two_stage import TwoStageFilter
-from skinsim.spectra import WAVELENGTHS, Array
-
-
-def with_bump(values: Array, wavelength: int, height: Array | float) -> Array:
-    """Spectra times a Gaussian bump with an SD of 10 nm; `height` is a share of the reflectance."""
-    return values * (1 + np.reshape(height, (-1, 1)) * np.exp(-0.5 * ((WAVELENGTHS - wavelength) / 10) ** 2))
+from skinsim.spectra import Array
 
 
 def planted_faults(detector: TwoStageFilter, model: BVCM, held_out: Array, seed: int) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
+from skinsim.evaluation.realism import nearest_distances
 from skinsim.people import assign_folds
 from skinsim.spectra import Array
 
@@ -28,7 +29,7 @@ def reached(values: Array, radii: Array, simulated: Array) -> Array:
     """Whether each record has a simulated spectrum within its radius."""
     if not len(simulated):
         return np.zeros(len(values), dtype=bool)
-    return NearestNeighbors(n_neighbors=1).fit(simulated).kneighbors(values)[0][:, 0] <= radii
+    return nearest_distances(values, simulated) <= radii
 
 
 def reached_by_real_people(values: Array, person: Array, seed: int) -> Array:

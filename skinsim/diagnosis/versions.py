@@ -28,10 +28,11 @@ def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[p
         raise refusal(f"row {row + 1} has the ids {ids[0][row]!r} and {ids[1][row]!r}")
     old, new = parameters[0].align(parameters[1], join="inner", axis=1)
     if len(old.columns):
+        agree = np.isclose(old, new, rtol=1e-3, equal_nan=True)
         # One column may differ, as a version number or an output would; a row where all differ is another skin.
-        if not (same := np.isclose(old, new, rtol=1e-3, equal_nan=True).any(axis=1)).all():
+        if not (same := agree.any(axis=1)).all():
             raise refusal(f"row {same.argmin() + 1} has other parameters")
-        if np.isclose(old, new, rtol=1e-3, equal_nan=True).all():
+        if agree.all():
             return
     lightness = pd.DataFrame({side: sp.as_array(table).mean(axis=1) for side, table in enumerate((before, after))})
     if len(after) >= 20 and lightness.corr(method="spearman").iloc[0, 1] < 0.7:
@@ -39,10 +40,8 @@ def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[p
 
 
 def what_moved(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    """For each change of verdict between two tables from `explain`: its count and the median shifts."""
-    columns = [
-        name for name in ("melanin_index", "erythema_index", "stage1_distance", "stage2_distance") if name in after
-    ]
+    """For each change of verdict between two tables from the two-stage `explain`: its count and the median shifts."""
+    columns = ["melanin_index", "erythema_index", "stage1_distance", "stage2_distance"]
     change = before["verdict"].astype(str) + " → " + after["verdict"].astype(str)
     groups = (after[columns] - before[columns]).groupby(change)
     return groups.median().assign(count=groups.size())[["count", *columns]]

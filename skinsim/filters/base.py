@@ -42,15 +42,10 @@ def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
 
 
 def _unphysical_reasons(values: Array) -> Array:
-    faults = np.select([np.isnan(values), np.isinf(values), values <= 0, values >= 100], [4, 3, 2, 1])
-    causes = [
-        "",
-        "reflectance of 100% or more",
-        "reflectance of 0% or less",
-        "infinite value",
-        "missing value",
-    ]
-    return phrases(lambda fault, band: f"{causes[fault]} at {sp.BANDS[band]} nm", faults.max(1), faults.argmax(1))
+    faults = sp.fault_codes(values)
+    return phrases(
+        lambda fault, band: f"{sp.FAULT_WORDS[fault]} at {sp.BANDS[band]} nm", faults.max(1), faults.argmax(1)
+    )
 
 
 class SpectrumFilter(OutlierMixin, BaseEstimator):

@@ -145,18 +145,18 @@ class Diagnosis:
 
     @cached_property
     def missing_offset(self) -> float:
-        return rejections.missing_offset(self._quadratic, self.values[self.study.sample(4000)])
+        return rejections.missing_offset(self.quadratic, self.values[self.study.sample(4000)])
 
     def offsets_by(self, values: Array, groups: pd.Series | pd.Categorical) -> pd.Series:
         """The same estimate within each group of at least 20 spectra."""
         parts = pd.DataFrame(values).groupby(pd.Categorical(groups))
         offsets = {
-            name: rejections.missing_offset(self._quadratic, part.to_numpy()) for name, part in parts if len(part) >= 20
+            name: rejections.missing_offset(self.quadratic, part.to_numpy()) for name, part in parts if len(part) >= 20
         }
         return pd.Series(offsets, dtype=float)
 
     @cached_property
-    def _quadratic(self) -> BVCM:
+    def quadratic(self) -> BVCM:
         return self.study.model(self.study.clean, mean="quadratic")
 
     @cached_property

@@ -20,18 +20,7 @@ from skinsim.spectra import Array
 INFERRED_SHIFT_VARIANCE = 64.0  # the published rates need an SD of 8, where the text gives a variance of 8
 # Settings that no published figure depends on, or that are judged by the data they lead to.
 _NEUTRAL = {
-    *(
-        "candidates",
-        "baseline",
-        "reference",
-        "wavelengths",
-        "units",
-        "sites",
-        "split",
-        "folds",
-        "alpha",
-        "sweep",
-    ),
+    *("candidates", "baseline", "reference", "wavelengths", "units", "sites", "split", "folds", "alpha", "sweep"),
     *("n_pcs", "pca_gmm_components", "ellipse_level", "umap_neighbors", "trace_draws", "target_acceptance"),
 }
 

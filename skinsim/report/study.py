@@ -124,8 +124,11 @@ class Study:
 
     def verdicts(self, method: str) -> pd.DataFrame:
         """What `explain` says of each candidate."""
-        bands = self.candidates.filter(["id", sp.FAULT, *sp.BANDS])
-        return self._once(("verdicts", method), lambda: self.detector(method).explain(bands, check_units=False))
+
+        def explain() -> pd.DataFrame:
+            return self.detector(method).explain(self.candidates.filter(["id", sp.FAULT, *sp.BANDS]), check_units=False)
+
+        return self._once(("verdicts", method), explain)
 
     def accepted(self, method: str) -> Array:
         return (self.verdicts(method)["verdict"] == "accepted").to_numpy()
