@@ -21,6 +21,7 @@ dependencies:
   - openpyxl
   - python-calamine
   - xlsxwriter
+  - beautifulsoup4>=4.13
   - charset-normalizer
   # Report and command line
   - jupyter
@@ -33,6 +34,7 @@ dependencies:
   - pydantic>=2.7
   - pyyaml
   - pillow
+  - lazy-loader>=0.4
   - filelock
   - platformdirs
   - tqdm

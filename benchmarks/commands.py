@@ -12,7 +12,7 @@ from scipy.interpolate import make_interp_spline
 
 from benchmarks.library import FACES, candidates, published_schedule
 from benchmarks.measure import Row, seconds, watched
-from skinsim import spectra as sp
+from skinsim.core.spectra import WAVELENGTHS, as_table
 from skinsim.data.bioskin import GRID
 
 SKINSIM = [sys.executable, "-m", "skinsim"]
@@ -23,7 +23,7 @@ def _bioskin_csv(count: int) -> Path:
     """A file in BioSkin's own format: the original where it is at hand."""
     if count == 4000 and (ORIGINALS / "spectra.csv.gz").exists():
         return ORIGINALS / "spectra.csv.gz"
-    fine = make_interp_spline(sp.WAVELENGTHS, candidates(count) / 100, k=1, axis=1)(GRID.clip(400, 700))
+    fine = make_interp_spline(WAVELENGTHS, candidates(count) / 100, k=1, axis=1)(GRID.clip(400, 700))
     np.savetxt(path := Path(f"{count}.csv.gz"), fine, fmt="%.6f", delimiter=",")
     return path
 
@@ -57,7 +57,7 @@ def streaming() -> Iterator[Row]:
 def paper() -> Iterator[Row]:
     peer = published_schedule("textbook", len(FACES)).seconds
     if not (wide := ORIGINALS / "wide_120k.parquet").exists():
-        sp.as_table(candidates(120_000)).to_parquet(wide := Path("wide.parquet"))
+        as_table(candidates(120_000)).to_parquet(wide := Path("wide.parquet"))
     for size, options in (
         ("4,000", ["--output", "small"]),
         ("120,000", ["--output", "large", "-p", f"candidates={wide}"]),

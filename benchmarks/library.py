@@ -14,22 +14,21 @@ from sklearn.neighbors import LocalOutlierFactor
 
 import skinsim
 from benchmarks.measure import Row, Run, seconds, watched
-from skinsim import spectra as sp
-from skinsim.bvcm.model import BVCM
+from skinsim.core.spectra import Array, as_array
 from skinsim.data.reference import load_reference
-from skinsim.spectra import Array
+from skinsim.models.bvcm.model import BVCM
 
-FACES = load_reference(None, None, 5).clean
+FACES = load_reference(None, None, 5).clean_records
 
 
 def faces(count: int) -> Array:
-    return np.random.default_rng(0).permutation(sp.as_array(FACES))[:count]
+    return np.random.default_rng(0).permutation(as_array(FACES))[:count]
 
 
 def candidates(count: int) -> Array:
     """BioSkin's spectra, each drawn many times with another gain."""
     rng = np.random.default_rng(0)
-    return rng.choice(sp.as_array(skinsim.load_bioskin()), count) * rng.uniform(0.9, 1.1, (count, 1))
+    return rng.choice(as_array(skinsim.load_bioskin()), count) * rng.uniform(0.9, 1.1, (count, 1))
 
 
 def sampler(peers: Path) -> Iterator[Row]:
@@ -99,7 +98,7 @@ def pairwise() -> Iterator[Row]:
 
 def scoring() -> Iterator[Row]:
     detectors = {"two-stage": skinsim.TwoStageFilter().fit(FACES), "calibrated": skinsim.CalibratedFilter().fit(FACES)}
-    values = sp.as_array(FACES)
+    values = as_array(FACES)
     peers = {
         "LocalOutlierFactor": (LocalOutlierFactor(novelty=True).fit(values), 10),
         "GaussianMixture": (GaussianMixture(detectors["calibrated"].n_components, random_state=0).fit(values), 2),

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skinsim.data.writing import replacing
-from skinsim.spectra import Array
+from skinsim.core.atomic import replacing
+from skinsim.core.spectra import Array
 
 FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
@@ -72,7 +72,11 @@ def digest(value: Any) -> str:
 def _code_digest() -> str:
     """Any change to the code that computes results makes them stale, with no version to remember to raise."""
     root = Path(__file__).parent
-    sources = [path for path in sorted(root.rglob("*.py")) if path.parent.name not in ("plots", "report", "data")]
+    sources = [
+        path
+        for path in sorted(root.rglob("*.py"))
+        if path.parent.name not in ("plots", "paper", "render", "cli", "api", "data")
+    ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -3,24 +3,21 @@
 A default that belongs to a model is written on that model and only read here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from skinsim import METHODS
-from skinsim.bvcm.model import BVCM
+from skinsim.core.errors import InputError
 from skinsim.evaluation import fakes
-from skinsim.filters.base import SpectrumFilter
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.filters.pairwise import PairwiseFilter
 from skinsim.filters.pca_gmm import PCAGMMFilter
 from skinsim.filters.pointwise import PointwiseFilter
-from skinsim.filters.rules import RulesFilter
 from skinsim.filters.two_stage import TwoStageFilter
-from skinsim.spectra import InputError
+from skinsim.models.bvcm.model import BVCM
 
 MOST_KEPT_DRAWS = 200_000
 
@@ -71,18 +68,20 @@ class Settings(
 
     candidates: File = None
     """Spectra to judge: a table, or a BioSkin folder. By default, the shipped BioSkin spectra."""
+    parameters: File = None
+    """The simulator's parameters, row for row with the candidates, if they are in a file of their own."""
     baseline: File = None
     """Another run of the same simulator, to compare with the candidates row by row."""
     reference: File = None
     """Measured spectra: the ISSA workbook or any table. By default, the shipped ISSA."""
     wavelengths: str | None = None
     """START:STOP:STEP in nm, for candidates and a baseline without a header."""
-    units: Literal["percent", "fraction"] | None = None
-    """Units of the candidates and the baseline. By default they are detected."""
+    units: Literal["percent", "fraction", "absorbance"] | None = None
+    """Units of the candidates and the baseline. By default they are detected; absorbance is log10(1 / R)."""
     offset: float = Field(0.0, ge=-20, le=20)
     """Points of flat surface reflection added to the candidates and the baseline."""
     sites: Sites = None
-    """face, all, or a list of site names or ISSA codes. By default, face sites if the reference has any."""
+    """face, all, or a list of site names or ISSA codes. By default, all for the calibrated filter, else faces."""
     cleaning_sd: float = Field(5.0, ge=2)
     """Cleaning drops a record whose derivative is this many SD from the mean at any band."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -176,29 +175,17 @@ class Settings(
             subject = f" for {error['loc'][0]} ({values[str(error['loc'][0])]})" if error["loc"] else ""
             raise InputError(f"Bad value{subject}: {error['msg'].removeprefix('Value error, ')}.") from None
 
+    def limited_to(self, used: Collection[str], job: str) -> Self:
+        """The same settings, unless one was given that has no effect on the job."""
+        if idle := sorted(name for name in self.model_fields_set - set(used) if getattr(self, name) is not None):
+            raise InputError(f"{idle[0]} has no effect on {job}. Leave it out.")
+        return self
+
     def input_paths(self) -> list[Path]:
         """The user's files."""
-        return [path for path in (self.candidates, self.baseline, self.reference) if path]
+        return [value for _, value in self if isinstance(value, Path)]
 
-    def bvcm(self, **changes: Any) -> BVCM:
-        """The unfitted BVCM."""
-        shared: dict[str, Any] = {name: getattr(self, name) for name in vars(BVCM()) if name in Settings.model_fields}
-        return BVCM(**shared, random_state=self.seed).set_params(**changes)
-
+    @property
     def fake_recipe(self) -> tuple[float, float, float]:
         """The three constants that `make_fakes` takes after the spectra."""
         return self.fake_shift_variance, self.fake_wiggle_variance, self.fake_length_scale
-
-    def filter(self, method: str) -> SpectrumFilter:
-        """The unfitted filter of that name."""
-        if method not in METHODS:
-            raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
-        filters = (
-            PointwiseFilter(self.quantiles),
-            PairwiseFilter(self.anchors, self.interval_level),
-            RulesFilter(self.quantiles, self.anchors, self.interval_level),
-            PCAGMMFilter(self.n_pcs, self.pca_gmm_components, self.ellipse_level, random_state=self.seed),
-            TwoStageFilter(self.stage1_components, self.stage1_quantile, self.stage2_quantile, self.bvcm(), self.seed),
-            CalibratedFilter(alpha=self.alpha, random_state=self.seed),
-        )
-        return filters[METHODS.index(method)]

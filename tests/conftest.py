@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from skinsim.core.shape import is_clean
 from skinsim.data.bioskin import load_bioskin
 from skinsim.data.issa import FACE_SITES, load_issa
-from skinsim.spectra import is_clean
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")

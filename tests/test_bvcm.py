@@ -8,15 +8,18 @@ from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
 
 from skinsim import BVCM
-from skinsim import spectra as sp
-from skinsim.bvcm import bases
-from skinsim.bvcm.collapsed import Marginal, sample_collapsed
-from skinsim.bvcm.model import CENTRED
-from skinsim.bvcm.problem import Schedule, Statistics
-from skinsim.bvcm.textbook import sample_textbook
+from skinsim.core.errors import InputError
+from skinsim.core.indices import melanin_index
+from skinsim.core.people import assign_folds, people
+from skinsim.core.shape import logit
+from skinsim.core.spectra import as_array
 from skinsim.evaluation.metrics import fit_errors
 from skinsim.evaluation.models import held_out_predictions
-from skinsim.people import assign_folds, people
+from skinsim.models.bvcm import bases
+from skinsim.models.bvcm.collapsed import Marginal, sample_collapsed
+from skinsim.models.bvcm.model import CENTRED
+from skinsim.models.bvcm.problem import Schedule, Statistics
+from skinsim.models.bvcm.textbook import sample_textbook
 
 
 def proper_problem(**settings):
@@ -70,7 +73,7 @@ def test_collapsed_density_matches_the_dense_gaussian(seed, n_splines, n_basis):
 
 
 def test_coefficients_follow_their_dense_conditional_under_the_improper_prior(faces):
-    model, values = BVCM(), sp.as_array(faces)[::100]
+    model, values = BVCM(), as_array(faces)[::100]
     problem, data, theta = model.problem(), model.statistics(values), np.log([45, 0.1, 2e-4])
     weighted = problem.splines.T @ np.linalg.inv(sigma(problem, theta))
     precision = np.kron(data.xx, weighted @ problem.splines) + np.kron(np.eye(3), problem.penalty)
@@ -147,20 +150,20 @@ def test_a_seed_fixes_the_draws(faces):
 
 
 def test_deviations_are_the_mean_of_their_exact_draws(faces):
-    model, record = BVCM().fit(faces), sp.as_array(faces)[:1]
+    model, record = BVCM().fit(faces), as_array(faces)[:1]
     draws = np.vstack([model.sample_deviations(record, seed) for seed in range(300)])
     assert draws.mean(axis=0) == pytest.approx(model.deviations(record)[0], abs=0.003)
 
 
 def test_synthetic_deviations_have_the_prior_covariance(faces):
     model = BVCM().fit(faces)
-    deviations = sp.logit(model.sample(np.full(50_000, 40), 30, random_state=0)) - sp.logit(model.predict(40, 30))
+    deviations = logit(model.sample(np.full(50_000, 40), 30, random_state=0)) - logit(model.predict(40, 30))
     expected = sigma(model.problem(), np.log(model.hyperparameters_)) - model.hyperparameters_[2] * np.eye(31)
     assert np.cov(deviations.T) == pytest.approx(expected, abs=4e-4)
 
 
 def test_the_quadratic_mean_removes_the_bias_in_dark_skin(faces):
-    values, dark = sp.as_array(faces), sp.melanin_index(faces) >= 75
+    values, dark = as_array(faces), melanin_index(faces) >= 75
     predicted = held_out_predictions(BVCM("quadratic", draws=100), values, assign_folds(people(faces), 5, 11))
     in_dark = fit_errors(values[dark], predicted[dark])
     assert fit_errors(values, predicted)["RMSE"] <= 1.16
@@ -169,7 +172,7 @@ def test_the_quadratic_mean_removes_the_bias_in_dark_skin(faces):
 
 
 def test_references_that_cannot_be_fitted_are_refused(faces):
-    with pytest.raises(sp.InputError, match="at least 10"):
+    with pytest.raises(InputError, match="at least 10"):
         BVCM().fit(faces[:5])
-    with pytest.raises(sp.InputError, match="vary too little"):
+    with pytest.raises(InputError, match="vary too little"):
         BVCM().fit(np.full((50, 31), 30.0))

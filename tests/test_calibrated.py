@@ -8,20 +8,21 @@ from hypothesis.extra.numpy import arrays
 from scipy.interpolate import CubicSpline
 from sklearn.base import BaseEstimator
 
-from skinsim import spectra as sp
+from skinsim.core.errors import InputError
+from skinsim.core.indices import CLASS_EDGES, TONES, melanin_index, tone_class
+from skinsim.core.people import assign_folds, held_out, people
+from skinsim.core.spectra import WAVELENGTHS, as_array
 from skinsim.evaluation.corruptions import CORRUPTIONS
 from skinsim.evaluation.fakes import make_fakes
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.filters.conformal import person_weights
 from skinsim.filters.instruments import instrument_covariance
-from skinsim.people import assign_folds, held_out, people
-from skinsim.spectra import WAVELENGTHS, InputError
 
 
 @pytest.fixture(scope="module")
 def halves(faces):
     out = held_out(people(faces), 0.3, seed=0)
-    return faces[~out], sp.as_array(faces[out])
+    return faces[~out], as_array(faces[out])
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def unseen(halves):
 
 
 def test_targets_on_held_out_people(faces):
-    values, folds = sp.as_array(faces), assign_folds(people(faces), 5, seed=0)
+    values, folds = as_array(faces), assign_folds(people(faces), 5, seed=0)
     kinds = np.array([values, make_fakes(values, seed=1), make_fakes(values, amplitude=0.5, seed=2)])
     real, fakes, half_fakes = accepted = np.empty((3, len(values)), dtype=bool)
     for fold in range(5):
@@ -44,9 +45,9 @@ def test_targets_on_held_out_people(faces):
     assert 0.935 <= real.mean() <= 0.965
     assert fakes.mean() <= 0.005
     assert half_fakes.mean() <= 0.05
-    for tone in sp.TONES:
-        assert real[sp.tone_class(values) == tone].mean() >= 0.9
-        assert fakes[sp.tone_class(values) == tone].mean() <= 0.02
+    for tone in TONES:
+        assert real[tone_class(values) == tone].mean() >= 0.9
+        assert fakes[tone_class(values) == tone].mean() <= 0.02
 
 
 def test_targets_on_unseen_labs(faces):
@@ -61,7 +62,7 @@ def test_targets_on_unseen_labs(faces):
 @pytest.mark.parametrize(("split", "slack"), [(True, 0), (False, 0.01)])
 def test_alpha_bounds_what_a_new_person_loses(faces, split, slack):
     """References of 80 people with unequal numbers of records; split calibration is the exact one."""
-    values, person, alpha, losses = sp.as_array(faces), people(faces), 0.2, []
+    values, person, alpha, losses = as_array(faces), people(faces), 0.2, []
     for seed in range(40):
         known = held_out(person, 80 / person.max(), seed)
         model = CalibratedFilter(alpha, split=split, random_state=seed).fit(values[known], groups=person[known])
@@ -81,10 +82,10 @@ def test_one_fit_serves_every_alpha(model, halves, unseen):
         model.threshold(1e-6)
 
 
-@pytest.mark.parametrize("edge", sp.CLASS_EDGES)
+@pytest.mark.parametrize("edge", CLASS_EDGES)
 def test_no_jump_at_a_class_boundary(model, unseen, edge):
-    near = unseen[np.argsort(np.abs(sp.melanin_index(unseen) - edge))[:20]]
-    at_edge = near * 10 ** ((sp.melanin_index(near)[:, None] - edge) / 100)
+    near = unseen[np.argsort(np.abs(melanin_index(unseen) - edge))[:20]]
+    at_edge = near * 10 ** ((melanin_index(near)[:, None] - edge) / 100)
     below, above = (model.explain(at_edge * gain)["p_value"] for gain in (1.00001, 0.99999))
     assert np.abs(below - above).max() < 0.005
 
@@ -100,7 +101,7 @@ def test_a_planted_bump_is_named(model, unseen, centre, height):
 
 @pytest.mark.parametrize(("known", "asked", "word"), [((0, 60), (75, 200), "darker"), ((40, 200), (0, 25), "lighter")])
 def test_skin_of_an_unseen_tone_is_uncovered_and_its_fakes_are_rejected(faces, known, asked, word):
-    tones = sp.melanin_index(faces)
+    tones = melanin_index(faces)
     reference, skin = (faces[(low < tones) & (tones < high)] for low, high in (known, asked))
     model = CalibratedFilter().fit(reference)
     table = model.explain(skin)
@@ -164,7 +165,7 @@ def test_a_score_does_not_depend_on_the_batch(model, unseen):
 def test_a_small_narrow_reference(faces, with_subjects):
     records = faces[faces["lab"] == "Japan"]
     out = held_out(people(records), 0.3, seed=0)
-    model = CalibratedFilter().fit(records[~out] if with_subjects else sp.as_array(records[~out]))
+    model = CalibratedFilter().fit(records[~out] if with_subjects else as_array(records[~out]))
     assert len(model.density_.weights_) == 1
     assert np.mean(model.predict(records[out]) == 1) > 0.85
     assert np.mean(model.predict(make_fakes(records[out], seed=0)) == 1) < 0.02
@@ -172,7 +173,7 @@ def test_a_small_narrow_reference(faces, with_subjects):
 
 @pytest.mark.parametrize(("settings", "minimum"), [({}, 19), ({"alpha": 0.01}, 99), ({"split": True}, 118)])
 def test_the_stated_minimum_of_people_is_enough_and_needed(faces, settings, minimum):
-    values = np.unique(sp.as_array(faces), axis=0)[::30]
+    values = np.unique(as_array(faces), axis=0)[::30]
     CalibratedFilter(**settings).fit(values, groups=np.arange(len(values)) % minimum)
     with pytest.raises(InputError, match=f"at least {minimum}"):
         CalibratedFilter(**settings).fit(values, groups=np.arange(len(values)) % (minimum - 1))

@@ -9,7 +9,9 @@ import pytest
 import skinsim
 from skinsim import checkpoints
 from skinsim.checkpoints import Checkpoints
-from skinsim.fitting import fitted
+from skinsim.core.spectra import BANDS, as_array
+from skinsim.filters.registry import METHODS
+from skinsim.fitting import fit_to_records, unfitted_filter
 from skinsim.settings import Settings
 
 
@@ -25,11 +27,11 @@ def events(caplog):
     return since_last_asked
 
 
-@pytest.mark.parametrize("method", skinsim.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_a_stored_filter_gives_the_fresh_ones_results(tmp_path, faces, bioskin, method, events):
-    fresh = fitted(method, Settings().filter(method), faces[::8], Checkpoints(tmp_path))
+    fresh = fit_to_records(method, unfitted_filter(method, Settings()), faces[::8], Checkpoints(tmp_path))
     assert all(message.startswith("Fitted") for message in events())
-    stored = fitted(method, Settings().filter(method), faces[::8], Checkpoints(tmp_path))
+    stored = fit_to_records(method, unfitted_filter(method, Settings()), faces[::8], Checkpoints(tmp_path))
     assert {message.split(":")[0] for message in events()} == {"Checkpoint reused"}
     pd.testing.assert_frame_equal(stored.explain(bioskin), fresh.explain(bioskin), check_exact=True)
     for path in tmp_path.glob("*.npz"):
@@ -37,15 +39,15 @@ def test_a_stored_filter_gives_the_fresh_ones_results(tmp_path, faces, bioskin, 
 
 
 def test_a_new_quantile_refits_neither_part_of_the_two_stage_filter(tmp_path, faces, events):
-    first = fitted("x", skinsim.TwoStageFilter(), faces[::8], Checkpoints(tmp_path))
+    first = fit_to_records("x", skinsim.TwoStageFilter(), faces[::8], Checkpoints(tmp_path))
     events()
-    second = fitted("x", skinsim.TwoStageFilter(stage2_quantile=0.5), faces[::8], Checkpoints(tmp_path))
+    second = fit_to_records("x", skinsim.TwoStageFilter(stage2_quantile=0.5), faces[::8], Checkpoints(tmp_path))
     assert events() == ["Checkpoint reused: stage1-mixture", "Checkpoint reused: bvcm"]
     assert second.threshold_ < first.threshold_
 
 
 def test_data_settings_format_and_code_are_all_in_the_key(tmp_path, faces, events, monkeypatch):
-    store, values = Checkpoints(tmp_path), skinsim.spectra.as_array(faces[:100]).copy()
+    store, values = Checkpoints(tmp_path), as_array(faces[:100]).copy()
     store.fit("x", skinsim.PointwiseFilter(), values)
     store.fit("x", skinsim.PointwiseFilter((0.1, 0.9)), values)
     values[50, 3] += 1e-9
@@ -89,9 +91,5 @@ def test_a_folder_that_cannot_be_written_costs_only_the_reuse(tmp_path):
 
 def test_runs_side_by_side_fit_once(tmp_path, faces, events):
     with ThreadPoolExecutor(3) as pool:
-        list(
-            pool.map(
-                lambda _: Checkpoints(tmp_path).fit("x", skinsim.BVCM(), faces[skinsim.spectra.BANDS].values), "abc"
-            )
-        )
+        list(pool.map(lambda _: Checkpoints(tmp_path).fit("x", skinsim.BVCM(), faces[BANDS].values), "abc"))
     assert sorted(events()) == ["Checkpoint reused: x", "Checkpoint reused: x", "Fitted: x"]

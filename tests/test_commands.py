@@ -8,8 +8,13 @@ import pandas as pd
 import pytest
 
 import skinsim
-from skinsim import spectra as sp
 from skinsim.cli import main
+from skinsim.core.errors import InputError
+from skinsim.core.indices import melanin_index
+from skinsim.core.spectra import BANDS, as_array, with_offset
+from skinsim.filters.registry import METHODS
+from skinsim.generators import GENERATORS
+from skinsim.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,12 +22,12 @@ ROOT = Path(__file__).parents[1]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, faces, bioskin):
     monkeypatch.chdir(tmp_path)
-    table = pd.concat([faces[sp.BANDS][::400], bioskin[sp.BANDS][:20]], ignore_index=True)
+    table = pd.concat([faces[BANDS][::400], bioskin[BANDS][:20]], ignore_index=True)
     table.insert(0, "id", [f"{row:03}" for row in table.index])
     table.assign(note="=1+1").to_csv("spectra.csv", index=False)
 
 
-@pytest.mark.parametrize("method", skinsim.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_check_writes_what_python_returns(method, capsys):
     assert main(["check", "spectra.csv", "--method", method, "-o", "out.parquet"]) == 0
     written, expected = pd.read_parquet("out.parquet"), skinsim.check("spectra.csv", method)
@@ -30,7 +35,10 @@ def test_check_writes_what_python_returns(method, capsys):
     assert written[["id", "note"]].iloc[7].tolist() == ["007", "=1+1"]
     summary = capsys.readouterr().out
     assert f"40 spectra: {(written['verdict'] == 'accepted').sum()} accepted" in summary
-    assert all(words in summary for words in ("percent (detected)", "ISSA, face sites", "EMIL"))
+    assert all(
+        words in summary
+        for words in ("percent (detected)", "ISSA, all sites" if method == "calibrated" else "ISSA, face sites", "EMIL")
+    )
 
 
 def test_a_broken_row_is_invalid_and_the_rest_are_judged_as_before():
@@ -44,24 +52,22 @@ def test_a_broken_row_is_invalid_and_the_rest_are_judged_as_before():
 
 
 def test_offset_alpha_and_units_take_effect(bioskin):
-    assert skinsim.check(bioskin, offset=3).equals(skinsim.check(sp.with_offset(bioskin, 3)))
+    assert skinsim.check(bioskin, offset=3).equals(skinsim.check(with_offset(bioskin, 3)))
     main(["check", "spectra.csv", "--offset", "3", "--alpha", "0.3", "-o", "out.csv"])
     out = pd.read_csv("out.csv")
-    assert out["melanin_index"].to_numpy() == pytest.approx(
-        sp.melanin_index(sp.as_array(pd.read_csv("spectra.csv")) + 3)
-    )
+    assert out["melanin_index"].to_numpy() == pytest.approx(melanin_index(as_array(pd.read_csv("spectra.csv")) + 3))
     assert (out["verdict"] == "accepted").equals(out["p_value"] > 0.3)
-    with pytest.raises(sp.InputError, match="fractions"):
-        skinsim.check(bioskin[sp.BANDS] / 100)
-    assert "accepted" not in set(skinsim.check(bioskin[sp.BANDS] / 100, units="percent")["verdict"])
+    with pytest.raises(InputError, match="fractions"):
+        skinsim.check(bioskin[BANDS] / 100)
+    assert "accepted" not in set(skinsim.check(bioskin[BANDS] / 100, units="percent")["verdict"])
 
 
-@pytest.mark.parametrize("method", skinsim.GENERATORS)
+@pytest.mark.parametrize("method", GENERATORS)
 @pytest.mark.parametrize("name", ["made.csv", "made.xlsx", "made.parquet"])
 def test_check_reads_what_generate_writes(method, name):
     assert main(["generate", "-n", "200", "--method", method, "--melanin", "45", "--seed", "3", "-o", name]) == 0
     expected = skinsim.generate(200, melanin=45, method=method, seed=3)
-    assert sp.as_array(skinsim.read_spectra(name)) == pytest.approx(sp.as_array(expected))
+    assert as_array(skinsim.read_spectra(name)) == pytest.approx(as_array(expected))
     verdicts = skinsim.check(name, "two-stage")
     assert (verdicts["verdict"] == "accepted").mean() > 0.85
     assert verdicts["melanin_index"].mean() == pytest.approx(45, abs=0.1 if method == "mixture" else 2.5)
@@ -82,7 +88,7 @@ def test_default_outputs_replace_nothing():
         ("check spectra.csv -o spectra.csv", "would replace the input"),
         ("check spectra.csv -o out.docx", "unknown output format"),
         ("check spectra.csv --alpha 5", "alpha"),
-        ("check spectra.csv --alpha 0.1 --method rules", "calibrated method only"),
+        ("check spectra.csv --alpha 0.1 --method rules", "alpha has no effect"),
         ("check spectra.csv --sites knee", "knee"),
         ("check spectra.csv --reference spectra.csv", r"spectra.csv: .* at least 50"),
         ("generate -n 0", "at least 1"),
@@ -107,7 +113,7 @@ def test_a_missing_quarto_says_how_to_get_it(monkeypatch, capsys):
 
 
 def test_a_file_of_many_chunks_keeps_its_order(bioskin):
-    np.save("many.npy", np.tile(sp.as_array(bioskin), (40, 1)))
+    np.save("many.npy", np.tile(as_array(bioskin), (40, 1)))
     main(["check", "many.npy", "--method", "two-stage", "-o", "out.parquet"])
     out = pd.read_parquet("out.parquet")
     assert out["id"].astype(int).tolist() == list(range(1, 160_001))
@@ -125,9 +131,9 @@ def test_check_loads_no_library_that_it_does_not_need():
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_the_python_in_the_docs_runs(page, monkeypatch):
     reports = []  # test_report.py renders for real
-    monkeypatch.setattr("skinsim.report.runner.render", lambda parameters, output: reports.append(parameters))
+    monkeypatch.setattr("skinsim.render.runner.render", lambda parameters, output: reports.append(parameters))
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
         exec(block, namespace)
     assert len(namespace["verdicts"]) == 40
-    assert [skinsim.settings.Settings.checked(parameters).candidates.name for parameters in reports] == ["spectra.csv"]
+    assert [Settings.checked(parameters).candidates.name for parameters in reports] == ["spectra.csv"]

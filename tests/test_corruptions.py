@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from skinsim import spectra as sp
+from skinsim.core.spectra import WAVELENGTHS, as_array
 from skinsim.evaluation.corruptions import CORRUPTIONS
 
 
 @pytest.fixture(scope="module")
 def skin(faces):
-    return sp.as_array(faces[::20])
+    return as_array(faces[::20])
 
 
 def corrupt(name, values, size=1):
@@ -29,6 +29,6 @@ def test_relative_sizes_are_as_stated(skin, name, largest):
 
 def test_other_sizes_are_as_stated(skin):
     assert np.std(corrupt("band noise", skin) - skin) == pytest.approx(1, rel=0.03)
-    ramps = np.tile(sp.WAVELENGTHS / 10, (20, 1))
+    ramps = np.tile(WAVELENGTHS / 10, (20, 1))
     assert np.allclose(np.abs(corrupt("wavelength shift", ramps) - ramps)[:, 2:-2], 2)
     assert np.allclose(np.diff(corrupt("lost haemoglobin", skin)[:, 11:23], 2), 0)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from skinsim import InputError, load_bioskin, read_bioskin
+from skinsim.core.spectra import BANDS
 from skinsim.data.bioskin import GRID, PARAMETERS
 from skinsim.data.reference import load_reference
-from skinsim.spectra import BANDS
 
 
 def test_the_workbook_gives_the_shipped_table(originals, issa):

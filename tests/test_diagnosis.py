@@ -4,22 +4,25 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import skinsim
-from skinsim import spectra as sp
-from skinsim.diagnosis import parameters, reach
-from skinsim.diagnosis.rejections import find_patterns, missing_offset
-from skinsim.diagnosis.versions import require_pairs, what_moved
+from skinsim.core.errors import InputError
+from skinsim.core.indices import melanin_index
+from skinsim.core.people import held_out, people
+from skinsim.core.spectra import BANDS, as_array
 from skinsim.evaluation.corruptions import with_bump
-from skinsim.people import held_out, people
-from skinsim.report.findings import Diagnosis
-from skinsim.report.study import Study, parameters_of
+from skinsim.paper.findings import Diagnosis
+from skinsim.paper.study import Study
 from skinsim.settings import Settings
+from skinsim.simulators import parameters, reach
+from skinsim.simulators.paired_runs import require_pairs, what_moved
+from skinsim.simulators.parameters import parameters_of
+from skinsim.simulators.rejections import find_patterns, missing_offset
 
 
 @pytest.fixture(scope="module")
 def trial(faces):
     tested = held_out(people(faces), 0.2, 5)
     training = faces[~tested]
-    return skinsim.TwoStageFilter().fit(training), skinsim.BVCM("quadratic").fit(training), sp.as_array(faces[tested])
+    return skinsim.TwoStageFilter().fit(training), skinsim.BVCM("quadratic").fit(training), as_array(faces[tested])
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +79,7 @@ def test_outcomes_and_bounds_add_up(diagnosis):
     counts, bounds = diagnosis.outcomes.value_counts(), diagnosis.dark_skin_bounds()["Candidates"]
     assert counts["Accepted"] == 985
     assert counts["Wrong shape"] + counts["Outside the range"] == bounds.iloc[0] == 4000 - 985
-    assert bounds.iloc[1] == ((sp.melanin_index(diagnosis.values) >= 75) & ~diagnosis.accepted).sum()
+    assert bounds.iloc[1] == ((melanin_index(diagnosis.values) >= 75) & ~diagnosis.accepted).sum()
     assert diagnosis.study.detector("two-stage").accepts(diagnosis.values + 3).sum() == pytest.approx(1519, abs=5)
 
 
@@ -102,7 +105,7 @@ def test_only_row_for_row_pairs_are_compared(bioskin):
         before, after = before.reset_index(drop=True), after.reset_index(drop=True)
         require_pairs(before, after, (parameters_of(before), parameters_of(after)))
 
-    swapped, bare = skinsim.load_bioskin(swapped=True), ["id", *sp.BANDS]
+    swapped, bare = skinsim.load_bioskin(swapped=True), ["id", *BANDS]
     reversed_rows = swapped[::-1].assign(id=swapped["id"].to_numpy())
     named = bioskin.assign(id="s" + bioskin["id"])
     pair(swapped, bioskin)
@@ -113,5 +116,5 @@ def test_only_row_for_row_pairs_are_compared(bioskin):
         (reversed_rows, bioskin, "other parameters"),
         (reversed_rows[bare], bioskin, "lightness"),
     ]:
-        with pytest.raises(sp.InputError, match=cause):
+        with pytest.raises(InputError, match=cause):
             pair(before, after)

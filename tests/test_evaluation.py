@@ -4,10 +4,10 @@ from scipy import stats
 from sklearn.metrics import roc_curve
 
 import skinsim
-from skinsim import spectra as sp
+from skinsim.core.people import assign_folds, people
+from skinsim.core.spectra import as_array
 from skinsim.evaluation.comparison import compare, out_of_fold
 from skinsim.evaluation.metrics import roc, share_with_interval
-from skinsim.people import assign_folds, people
 
 
 @pytest.mark.parametrize("hits", [0, 7, 40])
@@ -31,7 +31,7 @@ def test_roc_points_are_scikit_learns():
 
 
 def test_no_record_is_scored_by_a_fit_that_saw_it(faces):
-    values, person = sp.as_array(faces), people(faces)
+    values, person = as_array(faces), people(faces)
     envelope = skinsim.PointwiseFilter((0, 1))  # accepts everything that it was fitted to
     folds, everyone = assign_folds(person, 5, 0), np.ones(len(values), dtype=bool)
     decisions = out_of_fold(envelope, values, person, everyone, folds, values, np.arange(len(values)))

@@ -14,19 +14,23 @@ from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 
 import skinsim
-from skinsim import spectra as sp
-from skinsim.filters import heteroscedastic
+from skinsim.core.errors import InputError
+from skinsim.core.shape import derivative, logit
+from skinsim.core.spectra import BANDS, as_array, as_table
+from skinsim.filters.registry import METHODS
+from skinsim.fitting import unfitted_filter
+from skinsim.models import heteroscedastic
 from skinsim.settings import Settings
 
 
-@pytest.fixture(scope="module", params=skinsim.METHODS)
+@pytest.fixture(scope="module", params=METHODS)
 def detector(request, faces):
-    return Settings().filter(request.param).fit(faces[::3])
+    return unfitted_filter(request.param, Settings()).fit(faces[::3])
 
 
 @pytest.fixture(scope="module")
 def mixed(faces, bioskin):
-    return np.vstack([sp.as_array(faces)[1::40], sp.as_array(bioskin)[:200]])
+    return np.vstack([as_array(faces)[1::40], as_array(bioskin)[:200]])
 
 
 def test_scikit_learn_contract(detector, faces, mixed):
@@ -38,7 +42,7 @@ def test_scikit_learn_contract(detector, faces, mixed):
     assert repr(fresh) == repr(detector)
     decisions = detector.decision_function(mixed)
     assert np.array_equal(decisions, fresh.score_samples(mixed) - fresh.offset_)
-    assert np.array_equal(make_pipeline(detector).predict(sp.as_table(mixed)), np.where(decisions >= 0, 1, -1))
+    assert np.array_equal(make_pipeline(detector).predict(as_table(mixed)), np.where(decisions >= 0, 1, -1))
     assert (decisions[:-200] >= 0).mean() > 0.85 > 0.7 > (decisions[-200:] >= 0).mean()
 
 
@@ -57,7 +61,7 @@ def test_an_impossible_value_is_never_accepted(detector, mixed, value, band):
     spoilt[1, band] = value
     row = detector.explain(spoilt).iloc[1]
     assert row["verdict"] == ("rejected" if np.isfinite(value) else "invalid")
-    assert row["reason"].endswith(f"at {sp.BANDS[band]} nm")
+    assert row["reason"].endswith(f"at {BANDS[band]} nm")
     assert detector.score_samples(spoilt)[1] == -np.inf
     assert detector.score_samples(spoilt)[::2] == pytest.approx(detector.score_samples(mixed[:3:2]))
 
@@ -69,20 +73,20 @@ def test_a_verdict_does_not_depend_on_the_other_spectra(detector, mixed, row):
 
 
 def test_fractions_and_tiny_references_are_refused(detector, mixed):
-    with pytest.raises(sp.InputError, match="fractions"):
+    with pytest.raises(InputError, match="fractions"):
         detector.predict(mixed / 100)
-    with pytest.raises(sp.InputError, match=f"at least {detector.minimum_records}"):
+    with pytest.raises(InputError, match=f"at least {detector.minimum_records}"):
         clone(detector).fit(mixed[:10])
 
 
 def test_the_users_columns_survive_a_clash_of_names(detector, mixed):
-    table = sp.as_table(mixed[:2]).assign(id=["007", "b"], verdict="mine", input_verdict="mine too").set_axis([7, 7])
+    table = as_table(mixed[:2]).assign(id=["007", "b"], verdict="mine", input_verdict="mine too").set_axis([7, 7])
     result = detector.explain(table)
     assert result[["id", "input_input_verdict", "input_verdict"]].iloc[0].tolist() == ["007", "mine", "mine too"]
 
 
 def test_pointwise_and_rules_against_their_definitions(faces, mixed):
-    low, high = np.quantile(sp.as_array(faces), [0.001, 0.999], axis=0)
+    low, high = np.quantile(as_array(faces), [0.001, 0.999], axis=0)
     rules = skinsim.RulesFilter().fit(faces)
     inside = ((low <= mixed) & (mixed <= high)).all(axis=1)
     assert np.array_equal(rules.pointwise_.accepts(mixed), inside)
@@ -119,23 +123,23 @@ def test_the_pairwise_interval_follows_a_changing_spread():
     assert rule.explain(values)["pairwise_distance"][200:-200].to_numpy() == pytest.approx(2, abs=0.2)
 
 
-@pytest.mark.parametrize("derivative", [False, True])
-def test_pca_gmm_against_scikit_learn(faces, mixed, derivative):
-    features = sp.derivative if derivative else sp.as_array
+@pytest.mark.parametrize("on_slopes", [False, True])
+def test_pca_gmm_against_scikit_learn(faces, mixed, on_slopes):
+    features = derivative if on_slopes else as_array
     pca = PCA(3).fit(features(faces))
     mixture = GaussianMixture(4, random_state=0).fit(pca.transform(features(faces)))
     squares = [
         min(mahalanobis(point, *component) for component in zip(mixture.means_, mixture.precisions_, strict=True)) ** 2
         for point in pca.transform(features(mixed))
     ]
-    ours = skinsim.PCAGMMFilter(3, 4, derivative=derivative).fit(faces)
+    ours = skinsim.PCAGMMFilter(3, 4, derivative=on_slopes).fit(faces)
     assert np.array_equal(ours.accepts(mixed), squares <= stats.chi2(3).ppf(0.95))
 
 
 def test_stage_two_against_dense_algebra(faces, mixed):
     detector = skinsim.TwoStageFilter().fit(faces)
     covariance = np.linalg.inv(detector.model_.precision_)
-    residual = (sp.logit(mixed) - sp.logit(detector.model_.population(mixed)))[-1]
+    residual = (logit(mixed) - logit(detector.model_.population(mixed)))[-1]
     distance = np.sqrt(residual @ np.linalg.solve(covariance, residual))
     assert detector.explain(mixed)["stage2_distance"].iloc[-1] == pytest.approx(distance)
     gain = np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])
@@ -149,5 +153,5 @@ def test_the_published_generator_conditions_its_mixture(faces):
     given = pd.DataFrame(generator.sample_indices(20_000, melanin=50, random_state=1))
     assert given[0].to_numpy() == pytest.approx(50)
     assert stats.ks_2samp(given[1], free[1][free[0].between(49.5, 50.5)]).pvalue > 0.01
-    with pytest.raises(sp.InputError, match="outside"):
+    with pytest.raises(InputError, match="outside"):
         generator.sample(1, melanin=200)

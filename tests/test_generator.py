@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
-from skinsim import spectra as sp
+from skinsim.core.errors import InputError
+from skinsim.core.indices import index_pairs
+from skinsim.core.people import assign_folds, people
+from skinsim.core.spectra import as_array, is_physical
 from skinsim.evaluation.realism import discrimination_auc, nearest_distances
-from skinsim.generator import SkinGenerator
-from skinsim.people import assign_folds, people
-from skinsim.spectra import InputError
+from skinsim.generators.mixture import SkinGenerator
 
 
 @pytest.fixture(scope="module")
@@ -44,27 +45,27 @@ def test_draws_pass_for_real_and_are_no_copies(generator, training, unseen):
 def test_requests_are_met_exactly_by_physical_spectra(generator, melanin, erythema):
     assume(melanin is None or erythema is None or generator.covers(melanin, erythema))
     draws = generator.sample(20, melanin, erythema, random_state=0)
-    assert draws.shape == (20, 31) and sp.is_physical(draws).all()
-    for asked, got in zip((melanin, erythema), sp.indices(draws).T, strict=True):
+    assert draws.shape == (20, 31) and is_physical(draws).all()
+    for asked, got in zip((melanin, erythema), index_pairs(draws).T, strict=True):
         assert got.std() > 0 if asked is None else got == pytest.approx(asked, abs=1e-8)
 
 
 def test_every_pair_of_the_reference_can_be_requested(generator, training):
-    asked = sp.indices(training)
-    assert np.allclose(sp.indices(generator.sample(len(asked), *asked.T, random_state=0)), asked)
+    asked = index_pairs(training)
+    assert np.allclose(index_pairs(generator.sample(len(asked), *asked.T, random_state=0)), asked)
 
 
 @pytest.mark.parametrize(("name", "column", "value"), [("melanin", 0, 60), ("erythema", 1, 22)])
 def test_the_free_index_follows_the_reference(generator, training, name, column, value):
-    measured = sp.indices(training)
+    measured = index_pairs(training)
     nearby = measured[np.abs(measured[:, column] - value) < 1.5, 1 - column]
-    drawn = sp.indices(generator.sample(3000, random_state=0, **{name: value}))[:, 1 - column]
+    drawn = index_pairs(generator.sample(3000, random_state=0, **{name: value}))[:, 1 - column]
     assert np.percentile(drawn, [25, 50, 75]) == pytest.approx(np.percentile(nearby, [25, 50, 75]), abs=1.5)
 
 
 def test_coverage_is_the_convex_hull(generator, training):
     pairs = np.random.default_rng(0).uniform([0, 0], [130, 70], (2000, 2))
-    assert (generator.covers(*pairs.T) == (Delaunay(sp.indices(training)).find_simplex(pairs) >= 0)).all()
+    assert (generator.covers(*pairs.T) == (Delaunay(index_pairs(training)).find_simplex(pairs) >= 0)).all()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,7 @@ def test_a_refusal_names_a_range_that_is_covered(generator, fixed, name, value):
         generator.sample(2, **fixed, **{name: value})
     if np.isfinite(value) or not fixed:
         for end in re.search(r"([\d.]+) to ([\d.]+)", str(refusal.value)).groups():
-            assert sp.is_physical(generator.sample(2, **fixed, **{name: float(end)})).all()
+            assert is_physical(generator.sample(2, **fixed, **{name: float(end)})).all()
 
 
 def test_counts_and_seeds(generator):
@@ -96,11 +97,11 @@ def test_counts_and_seeds(generator):
 
 
 def test_small_and_degenerate_references(faces):
-    values = sp.as_array(faces)
+    values = as_array(faces)
     first, second = (SkinGenerator().fit(values[::40]).sample(200, random_state=0) for _ in range(2))
-    assert np.array_equal(first, second) and sp.is_physical(first).all()
+    assert np.array_equal(first, second) and is_physical(first).all()
     one_erythema = values[0] * np.linspace(0.8, 1.2, 60)[:, None]
-    assert sp.is_physical(SkinGenerator().fit(one_erythema).sample(20, random_state=0)).all()
+    assert is_physical(SkinGenerator().fit(one_erythema).sample(20, random_state=0)).all()
     with pytest.raises(InputError, match="50 spectra that differ"):
         SkinGenerator().fit(np.tile(values[:10], (10, 1)))
 
@@ -108,10 +109,10 @@ def test_small_and_degenerate_references(faces):
 def test_the_classifier_is_at_chance_on_real_skin_and_sees_faint_noise(faces, folds, unseen):
     other = faces[folds == 1]
     assert discrimination_auc(unseen, None, other, seed=0) == pytest.approx(0.5, abs=0.07)
-    noisy = sp.as_array(other) + np.random.default_rng(0).normal(0, 0.1, (len(other), 31))
+    noisy = as_array(other) + np.random.default_rng(0).normal(0, 0.1, (len(other), 31))
     assert discrimination_auc(unseen, None, noisy, seed=0) > 0.9
 
 
 def test_nearest_distances_match_brute_force(training, unseen):
-    expected = cdist(sp.as_array(unseen[:50]), sp.as_array(training)).min(axis=1)
+    expected = cdist(as_array(unseen[:50]), as_array(training)).min(axis=1)
     assert nearest_distances(unseen[:50], training) == pytest.approx(expected)

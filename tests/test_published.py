@@ -1,7 +1,7 @@
 import pytest
 
-from skinsim.report import published
-from skinsim.report.study import Study
+from skinsim.paper import published
+from skinsim.paper.study import Study
 from skinsim.settings import Settings
 
 

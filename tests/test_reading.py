@@ -6,10 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS, FAULT, WAVELENGTHS
 from skinsim.data import formats, layout
 from skinsim.data.tables import as_numbers, open_spectra, read_spectra
 from skinsim.data.writing import EXTENSIONS, write_table
-from skinsim.spectra import BANDS, FAULT, WAVELENGTHS, InputError
 
 IDS = ["007", "1e3", "Zoë", "NA", "a, b", "x"]
 reusing_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

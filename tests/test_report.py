@@ -15,8 +15,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import skinsim
-from skinsim import spectra as sp
-from skinsim.report import notebooks, publishing, runner
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS
+from skinsim.render import publishing, qmd, runner
 
 ROOT = Path(__file__).parents[1]
 MARKUP = "<img src=x onerror=alert(1)> **b** `c` $d$ {{< env HOME >}} @fig-e | ```"
@@ -162,7 +163,7 @@ def test_an_installed_wheel_renders_a_users_files_and_keeps_their_text_as_text(b
     shutil.unpack_archive(*tmp_path.glob("*.whl"), tmp_path / "site", "zip")
     (work := tmp_path / "work").mkdir()
     (work / "colour.py").write_text("raise SystemExit('a local module was imported')")
-    faces[sp.BANDS][::30].to_csv(work / "mine.csv", index=False)
+    faces[BANDS][::30].to_csv(work / "mine.csv", index=False)
     table = bioskin[:300].assign(id=MARKUP).rename(columns={"melanin_fraction": MARKUP})
     table.loc[5, "500"] = None
     table.to_csv(work / FILE_NAME, index=False, sep=";", decimal=",")
@@ -181,7 +182,7 @@ def test_an_installed_wheel_renders_a_users_files_and_keeps_their_text_as_text(b
 
 def test_a_failed_run_names_the_notebook_and_keeps_the_last_report(tmp_path):
     sources, output = tmp_path / "sources", tmp_path / "output"
-    shutil.copytree(notebooks.SOURCES / "notebooks", sources / "notebooks")
+    shutil.copytree(qmd.SOURCES / "notebooks", sources / "notebooks")
     (sources / "notebooks" / "doomed.qmd").write_text("```{python}\n1 / 0\n```\n")
     (sources / "index.qmd").write_text("{{< include notebooks/_setup.qmd >}}\n{{< include notebooks/doomed.qmd >}}")
     (output / "report").mkdir(parents=True)
@@ -193,10 +194,10 @@ def test_a_failed_run_names_the_notebook_and_keeps_the_last_report(tmp_path):
 
 
 def test_a_misspelt_parameter_is_refused_inside_a_notebook_too():
-    from skinsim.report import page
+    from skinsim.paper import session
 
-    with pytest.raises(sp.InputError, match="Did you mean 'seed'"):
-        page.start({"In": [], "sede": 1}, {"In"})
+    with pytest.raises(InputError, match="Did you mean 'seed'"):
+        session.start({"In": [], "sede": 1}, {"In"})
 
 
 def test_publishing_drops_stale_files_and_spares_the_users(tmp_path):
@@ -213,5 +214,5 @@ def test_publishing_drops_stale_files_and_spares_the_users(tmp_path):
 def test_the_report_is_not_written_over_an_input(tmp_path, bioskin):
     (tmp_path / "results").mkdir()
     bioskin.to_csv(tmp_path / "results" / "spectra.csv")
-    with pytest.raises(sp.InputError, match="written there"):
+    with pytest.raises(InputError, match="written there"):
         skinsim.render_report(tmp_path, candidates=tmp_path / "results" / "spectra.csv")

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from skinsim import BVCM, InputError
-from skinsim.report.parameters import parameter_table, read_parameters
+from skinsim.cli.report_settings import parameter_table, read_parameters
+from skinsim.fitting import unfitted_filter
 from skinsim.settings import Settings
 
 
@@ -36,8 +37,10 @@ def test_a_file_and_assignments_combine(tmp_path):
     )
     settings = Settings.checked(values)
     assert (settings.seed, settings.wavelengths, settings.sites) == (2, "400:700:10", ("2", "chin"))
-    assert (settings.filter("rules").anchors, settings.sweep) == ((400, 700), ((2, 3),))
-    assert vars(settings.filter("two-stage").model) == vars(BVCM(draws=500, noise_prior=(2, 0.001), random_state=2))
+    assert (unfitted_filter("rules", settings).anchors, settings.sweep) == ((400, 700), ((2, 3),))
+    assert vars(unfitted_filter("two-stage", settings).model) == vars(
+        BVCM(draws=500, noise_prior=(2, 0.001), random_state=2)
+    )
 
 
 def test_settings_survive_the_trip_to_a_notebook():

@@ -6,58 +6,61 @@ from hypothesis import strategies as st
 from scipy import signal, special
 
 import skinsim
-from skinsim import spectra as sp
-from skinsim.people import assign_folds, held_out, people
+from skinsim.core.errors import InputError
+from skinsim.core.indices import GREEN, RED, eumelanin_class, index_bands, index_pairs
+from skinsim.core.people import assign_folds, held_out, people
+from skinsim.core.shape import derivative, inverse_logit, logit, spectral_shape
+from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, with_offset
 
 
 def test_indices_of_a_known_spectrum():
     spectrum = np.full((1, 31), 10.0)
-    spectrum[0, sp.BANDS.index("560")] = 1
-    assert sp.indices(spectrum)[0] == pytest.approx([100, 100])
+    spectrum[0, BANDS.index("560")] = 1
+    assert index_pairs(spectrum)[0] == pytest.approx([100, 100])
 
 
 @given(st.floats(1, 200), st.floats(0, 100))
 def test_index_bands_inverts_the_indices(melanin, erythema):
     spectrum = np.ones((1, 31))
-    spectrum[0, [sp.RED, sp.GREEN]] = sp.index_bands(melanin, erythema)
-    assert sp.indices(spectrum)[0] == pytest.approx([melanin, erythema], abs=1e-9)
+    spectrum[0, [RED, GREEN]] = index_bands(melanin, erythema)
+    assert index_pairs(spectrum)[0] == pytest.approx([melanin, erythema], abs=1e-9)
 
 
 @given(st.floats(1e-6, 100 - 1e-6))
 def test_logit_matches_scipy(percent):
     value = np.array([percent])
-    assert sp.logit(value) == pytest.approx(special.logit(value / 100), abs=1e-6)
-    assert sp.inverse_logit(sp.logit(value)) == pytest.approx(value)
+    assert logit(value) == pytest.approx(special.logit(value / 100), abs=1e-6)
+    assert inverse_logit(logit(value)) == pytest.approx(value)
 
 
 def test_classes_are_closed_on_the_left():
-    classes = sp.eumelanin_class(np.array([24.99, 25, 50, 75, 100, np.nan]))
+    classes = eumelanin_class(np.array([24.99, 25, 50, 75, 100, np.nan]))
     assert list(classes.codes) == [0, 1, 2, 3, 4, -1]
 
 
 def test_derivative_matches_scipy(faces):
-    assert np.allclose(sp.derivative(faces), signal.savgol_filter(sp.as_array(faces), 5, 3, deriv=1, delta=10))
+    assert np.allclose(derivative(faces), signal.savgol_filter(as_array(faces), 5, 3, deriv=1, delta=10))
 
 
 def test_shapes_count_the_dips():
     def dip(centre):
-        return 4 * np.exp(-0.5 * ((sp.WAVELENGTHS - centre) / 9) ** 2)
+        return 4 * np.exp(-0.5 * ((WAVELENGTHS - centre) / 9) ** 2)
 
     rising = np.linspace(20, 30, 31)
-    shapes = sp.spectral_shape(np.array([rising, rising - dip(550), rising - dip(530) - dip(580)]))
+    shapes = spectral_shape(np.array([rising, rising - dip(550), rising - dip(530) - dip(580)]))
     assert list(shapes) == ["Increasing", "U", "W"]
 
 
 def test_tables_are_read_by_band_name_not_position(bioskin):
-    shuffled = bioskin[bioskin.columns[::-1]].rename(columns={band: int(band) for band in sp.BANDS})
-    assert np.array_equal(sp.as_array(shuffled), sp.as_array(bioskin))
-    assert np.array_equal(sp.as_array(sp.with_offset(shuffled, 3)), sp.as_array(bioskin) + 3)
+    shuffled = bioskin[bioskin.columns[::-1]].rename(columns={band: int(band) for band in BANDS})
+    assert np.array_equal(as_array(shuffled), as_array(bioskin))
+    assert np.array_equal(as_array(with_offset(shuffled, 3)), as_array(bioskin) + 3)
 
 
 @pytest.mark.parametrize("bad", [np.ones(31), np.ones((2, 30)), pd.DataFrame({"400": [1.0]}), [["a"] * 31]])
 def test_other_shapes_are_refused(bad):
-    with pytest.raises(sp.InputError):
-        sp.as_array(bad)
+    with pytest.raises(InputError):
+        as_array(bad)
 
 
 def test_subjects_who_share_a_spectrum_are_one_person():
@@ -81,7 +84,7 @@ def test_fakes_have_the_stated_covariance():
     from sklearn.gaussian_process.kernels import RBF
 
     noise = skinsim.make_fakes(np.full((100_000, 31), 50.0), seed=0) - 50
-    assert np.cov(noise.T) == pytest.approx(8 + 4 * RBF(20)(sp.WAVELENGTHS[:, None]), abs=0.2)
+    assert np.cov(noise.T) == pytest.approx(8 + 4 * RBF(20)(WAVELENGTHS[:, None]), abs=0.2)
     assert skinsim.make_fakes(np.full((100, 31), 1.0), seed=0).min() == 0
 
 
@@ -92,7 +95,7 @@ def test_colours_match_the_workbooks_own(issa):
 
 
 def test_ita_swatches_and_missing_values(issa):
-    table = skinsim.colours(np.vstack([sp.as_array(issa)[0], np.full(31, 100), np.full(31, np.nan)]))
+    table = skinsim.colours(np.vstack([as_array(issa)[0], np.full(31, 100), np.full(31, np.nan)]))
     assert table["ita"][0] == pytest.approx(np.degrees(np.arctan(14.6067 / 18.2041)), abs=0.1)
     assert table["srgb"][1] == "#ffffff"
     assert table.iloc[2].isna().all()

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skinsim.core.errors import InputError
 from skinsim.data import writing
 from skinsim.data.writing import EXTENSIONS, check_output, replacing, write_table
-from skinsim.spectra import InputError
 
 TABLE = pd.DataFrame({"id": ["007", "b"], "score": [1.5, 2.5]})
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "https://example.org", "<r><t>x</t></r>"]

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import WAVELENGTHS, Array, as_table
 from skinsim.data.issa import FILES
-from skinsim.spectra import WAVELENGTHS, Array, InputError, as_table
 
 GRID = np.arange(380, 1000, 2)
 PARAMETERS = ("melanin_fraction", "blood_fraction", "thickness_um", "blood_oxygenation", "melanin_type_ratio")

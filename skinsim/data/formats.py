@@ -15,7 +15,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from skinsim.spectra import FAULT, InputError
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import FAULT
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 CHUNK_CELLS = 2**21

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from skinsim.spectra import BANDS, WAVELENGTHS, InputError
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS, WAVELENGTHS
 
 FILES = Path(__file__).parent / "files"
 SHEETS = ("Coding Scheme", "ISSA")

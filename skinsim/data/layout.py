@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS, FAULT, WAVELENGTHS, Array
 from skinsim.data.bioskin import GRID
 from skinsim.data.formats import NUMBER, Sheet
 from skinsim.data.values import as_text, numbers
-from skinsim.spectra import BANDS, FAULT, WAVELENGTHS, Array, InputError
 
 MAX_UNSTREAMED_CELLS = 20_000_000
 KNOWN_GRIDS = {len(grid): grid for grid in (WAVELENGTHS, GRID, GRID[:200])}

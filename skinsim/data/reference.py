@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from skinsim import spectra as sp
+from skinsim.core.errors import InputError
+from skinsim.core.shape import is_clean
+from skinsim.core.spectra import Array, as_array, is_physical
 from skinsim.data.issa import SITES, load_issa
 from skinsim.data.tables import read_spectra
-from skinsim.spectra import Array, InputError
 
 MOST_RECORDS = 200_000
 FACE = r"\b(?:face|cheeks?|cheek ?bone|chin|ear|ear ?lobe|forehead|nose|temple|jaw)\b"
@@ -42,7 +43,7 @@ class Reference:
     description: str
 
     @property
-    def clean(self) -> pd.DataFrame:
+    def clean_records(self) -> pd.DataFrame:
         return self.records[self.is_clean].reset_index(drop=True)
 
     @contextmanager
@@ -67,18 +68,18 @@ def load_reference(
             table[role] = _tidy_labels(table[found[0]])
 
     chosen, wording = _choose_sites(table, sites, name)
-    physical = sp.is_physical(sp.as_array(table))
+    physical = is_physical(as_array(table))
     records = table[chosen & physical].reset_index(drop=True)
     if records.empty:
         raise InputError(f"{name}: no spectrum has all its values between 0 and 100%, so it cannot be a reference.")
-    is_clean = sp.is_clean(records, cleaning_sd)
+    kept = is_clean(records, cleaning_sd)
     description = f"{name}, {wording}: {len(records):,} records"
     if "subject" in records:
         description += f" of {records['subject'].nunique():,} subjects"
-    description += f", {is_clean.sum():,} after cleaning"
+    description += f", {kept.sum():,} after cleaning"
     if unusable := (chosen & ~physical).sum():
         description += f"; {unusable:,} more left out for missing or impossible values"
-    return Reference(name, is_issa, len(table), records, is_clean, description)
+    return Reference(name, is_issa, len(table), records, kept, description)
 
 
 def _tidy_labels(labels: pd.Series) -> pd.Series:

@@ -15,12 +15,13 @@ import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS, FAULT, Array
 from skinsim.data.bioskin import read_bioskin
 from skinsim.data.formats import MAX_COLUMNS, IssaWorkbook, open_sheets
 from skinsim.data.issa import read_issa_workbook
 from skinsim.data.layout import Layout, find_layout
 from skinsim.data.values import Grid, as_text, detect_units, numbers
-from skinsim.spectra import BANDS, FAULT, Array, InputError
 
 SCALES = {"percent": 1, "fraction": 100}
 HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
@@ -38,6 +39,13 @@ class SpectraFile:
     size: int | None
     chunks: Callable[[], Iterator[pd.DataFrame]]
 
+    def whole(self) -> pd.DataFrame:
+        table = pd.concat(self.chunks(), ignore_index=True)
+        if FAULT in table and table[FAULT].isna().all():
+            del table[FAULT]
+        table.attrs["description"] = self.description
+        return table
+
 
 def read_spectra(
     path: Path | str, wavelengths: str | None = None, units: str | None = None, limit: int | None = None
@@ -47,12 +55,7 @@ def read_spectra(
     `wavelengths` is "START:STOP:STEP" in nm, for a file that names none. `units` is "percent" or "fraction",
     and detected if not given. `.attrs["description"]` says how the file was read.
     """
-    file = open_spectra(path, wavelengths, units, limit)
-    table = pd.concat(file.chunks(), ignore_index=True)
-    if FAULT in table and table[FAULT].isna().all():
-        del table[FAULT]
-    table.attrs["description"] = file.description
-    return table
+    return open_spectra(path, wavelengths, units, limit).whole()
 
 
 def open_spectra(

@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import FAULT, FAULT_WORDS, WAVELENGTHS, Array, fault_codes
 from skinsim.data.formats import NUMBER
-from skinsim.spectra import FAULT, FAULT_WORDS, WAVELENGTHS, Array, InputError, fault_codes
 
 MAX_STEP_NM = 10  # a wider step blurs the haemoglobin dips at 542 and 577 nm
 PROBES_NM = (450, 640, 670, 700)  # one blue band and three red ones tell the units

@@ -3,8 +3,7 @@
 import gzip
 import math
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -12,29 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skinsim.core.atomic import replacing
+from skinsim.core.errors import InputError
 from skinsim.data.bioskin import RUN_FILES
 from skinsim.data.formats import NUMBER
-from skinsim.spectra import InputError
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _TEXT = (pa.string(), pa.large_string())
-
-
-@contextmanager
-def replacing(path: Path | str) -> Iterator[Path]:
-    """A temporary path, with the same suffix, whose file replaces `path` only if the block succeeds."""
-    path = Path(path)
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".partial-{os.urandom(8).hex()}{path.suffix}")
-    try:
-        yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def check_output(path: Path | str, inputs: Iterable[Path | str] = (), extensions: tuple[str, ...] = EXTENSIONS) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
+from skinsim.core.people import held_out, people
+from skinsim.core.spectra import Array
 from skinsim.filters.base import Scores, SpectrumFilter
-from skinsim.people import held_out, people
-from skinsim.spectra import Array
 
 BASELINES = ("LOF", "k-NN", "IsolationForest")
 

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skinsim import spectra as sp
+from skinsim.core.errors import InputError
+from skinsim.core.indices import tone_class
+from skinsim.core.people import assign_folds, people
+from skinsim.core.spectra import Array, as_array
 from skinsim.evaluation.corruptions import CORRUPTIONS
 from skinsim.evaluation.fakes import make_fakes
 from skinsim.evaluation.metrics import roc, shares_by
 from skinsim.filters.base import SpectrumFilter
-from skinsim.people import assign_folds, people
-from skinsim.spectra import Array, InputError
 
 REAL, FAKE = "real", "published fake"
 SIZES = (0.25, 0.5, 1.0, 2.0)
@@ -102,14 +103,14 @@ def compare(
     run: Callable[..., Array],
 ) -> Comparison:
     """Fit on clean records only, but score the others too. `run(name, function, *arguments)` may cache."""
-    values, person, rng = sp.as_array(records), people(records), np.random.default_rng(seed)
+    values, person, rng = as_array(records), people(records), np.random.default_rng(seed)
     folds, clean = assign_folds(person, n_folds, rng), np.flatnonzero(is_clean)
     some = rng.permutation(clean)[:SPOILT_RECORDS]
     kinds = {FAKE: lambda real, size, rng: make_fakes(real, *fake_recipe, amplitude=size, seed=rng)} | CORRUPTIONS
     plan = [(kind, size, clean if kind == FAKE and size in (0.5, 1) else some) for kind in kinds for size in SIZES]
     spectra = np.vstack([values, *(kinds[kind](values[rows], size, rng) for kind, size, rows in plan)])
 
-    facts = records.reindex(columns=["site", "lab"]).assign(person=person, tone=sp.tone_class(values), clean=is_clean)
+    facts = records.reindex(columns=["site", "lab"]).assign(person=person, tone=tone_class(values), clean=is_clean)
     plan.insert(0, (REAL, 1.0, np.arange(len(values))))
     trials = pd.concat(facts.iloc[rows].assign(kind=kind, size=size, source=rows) for kind, size, rows in plan)
     trials = trials.reset_index(drop=True).astype({"kind": "category"})

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from skinsim.spectra import WAVELENGTHS, Array
+from skinsim.core.spectra import WAVELENGTHS, Array
 
 
 def _signs(values: Array, rng: Generator) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skinsim.spectra import WAVELENGTHS, Array, Seed, Spectra, as_array
+from skinsim.core.spectra import WAVELENGTHS, Array, Seed, Spectra, as_array
 
 SHIFT_VARIANCE, WIGGLE_VARIANCE, LENGTH_SCALE = 8.0, 4.0, 20.0
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import beta
 from sklearn.metrics import mean_absolute_error, r2_score
 
-from skinsim.spectra import WAVELENGTHS, Array
+from skinsim.core.spectra import WAVELENGTHS, Array
 
 
 def fit_errors(measured: Array, predicted: Array) -> dict[str, float]:

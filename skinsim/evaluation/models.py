@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skinsim import spectra as sp
-from skinsim.bvcm.model import BVCM
+from skinsim.core.spectra import Array, as_table
 from skinsim.evaluation.realism import discrimination_auc, nearest_distances
-from skinsim.spectra import Array
+from skinsim.models.bvcm.model import BVCM
 
 FEWEST_FOR_AUC = 100  # with fewer records the trees hardly split, and every generator would look perfect
 
@@ -25,7 +24,7 @@ def realism(
     spectra: Array, owners: Array, training: Array, test: Array, test_people: Array, seed: int
 ) -> dict[str, float]:
     """How well `spectra` pass for the `test` people's, and how far they keep from the training records."""
-    table = sp.as_table(spectra).assign(subject=owners)
+    table = as_table(spectra).assign(subject=owners)
     auc = discrimination_auc(test, test_people, table, seed) if len(test) >= FEWEST_FOR_AUC else np.nan
     near, real_near = (pd.Series(nearest_distances(values, training)).median() for values in (spectra, test))
     return {"AUC": auc, "Distance to training": near / real_near}

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
-from skinsim.people import assign_folds, people
-from skinsim.spectra import Array, Spectra, as_array
+from skinsim.core.people import assign_folds, people
+from skinsim.core.spectra import Array, Spectra, as_array
 
 N_FOLDS = 5
 

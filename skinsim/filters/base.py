@@ -11,8 +11,21 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from skinsim import spectra as sp
-from skinsim.spectra import Array, Spectra
+from skinsim.core.indices import erythema_index, melanin_index
+from skinsim.core.spectra import (
+    BANDS,
+    BLOCK,
+    FAULT,
+    FAULT_WORDS,
+    Array,
+    Spectra,
+    as_array,
+    as_percent,
+    as_reference,
+    fault_codes,
+    is_physical,
+    other_columns,
+)
 
 VERDICTS = ("accepted", "rejected", "uncovered", "invalid")
 type Scores = dict[str, Array]
@@ -33,7 +46,7 @@ def _blas() -> ThreadpoolController:
 
 def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
     """The function of each block of rows, on as many threads as BLAS may use; its own gain nothing here."""
-    blocks = np.split(values, range(sp.BLOCK, len(values), sp.BLOCK))
+    blocks = np.split(values, range(BLOCK, len(values), BLOCK))
     if len(blocks) < 8:
         return [function(block) for block in blocks]
     threads = min((library["num_threads"] for library in _blas().info()), default=1)
@@ -42,10 +55,8 @@ def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
 
 
 def _unphysical_reasons(values: Array) -> Array:
-    faults = sp.fault_codes(values)
-    return phrases(
-        lambda fault, band: f"{sp.FAULT_WORDS[fault]} at {sp.BANDS[band]} nm", faults.max(1), faults.argmax(1)
-    )
+    faults = fault_codes(values)
+    return phrases(lambda fault, band: f"{FAULT_WORDS[fault]} at {BANDS[band]} nm", faults.max(1), faults.argmax(1))
 
 
 class SpectrumFilter(OutlierMixin, BaseEstimator):
@@ -80,13 +91,13 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """Learn from measured spectra. `groups`, or else a `subject` column, says whose each record is."""
         if groups is None and isinstance(X, pd.DataFrame):
             groups = X.get("subject")
-        self._fit(sp.as_reference(X, self.minimum_records), None if groups is None else np.asarray(groups))
-        self.n_features_in_ = len(sp.BANDS)
+        self._fit(as_reference(X, self.minimum_records), None if groups is None else np.asarray(groups))
+        self.n_features_in_ = len(BANDS)
         return self
 
     def score_samples(self, X: Spectra) -> Array:
         """Higher is more skin-like; -inf for a spectrum that is missing a value or reaches 0 or 100%."""
-        return self._scores_in_blocks(sp.as_percent(X))["score"]
+        return self._scores_in_blocks(as_percent(X))["score"]
 
     def decision_function(self, X: Spectra) -> Array:
         """The score, shifted so that zero is the lowest value accepted."""
@@ -105,9 +116,9 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
         With `check_units=False` the values are taken as percent however small they are.
         """
-        values = sp.as_percent(X) if check_units else sp.as_array(X)
+        values = as_percent(X) if check_units else as_array(X)
         scores = self._scores_in_blocks(values)
-        physical, invalid = sp.is_physical(values), ~np.isfinite(values).all(axis=1)
+        physical, invalid = is_physical(values), ~np.isfinite(values).all(axis=1)
         verdict = np.where(invalid, VERDICTS.index("invalid"), scores["score"] < self.offset_)
         reason = np.full(len(values), "", dtype=object)
         reason[~physical] = _unphysical_reasons(values[~physical])
@@ -117,22 +128,22 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
             verdict[failed[self._uncovered(failed_scores)]] = VERDICTS.index("uncovered")
 
         given = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=range(len(values)))
-        if sp.FAULT in given:
-            reason = np.where(physical | given[sp.FAULT].isna(), reason, given[sp.FAULT])
+        if FAULT in given:
+            reason = np.where(physical | given[FAULT].isna(), reason, given[FAULT])
         table = pd.DataFrame(
             {
                 "id": given.get("id", np.arange(1, len(values) + 1)),
                 "verdict": pd.Categorical.from_codes(verdict, VERDICTS),
                 "reason": reason,
-                "melanin_index": sp.melanin_index(values),
-                "erythema_index": sp.erythema_index(values),
+                "melanin_index": melanin_index(values),
+                "erythema_index": erythema_index(values),
             }
             | {name: np.where(invalid, np.nan, column) for name, column in self._reported(scores).items()},
             index=given.index,
         )
-        if list(given.columns) == list(range(len(sp.BANDS))):  # unnamed bands, and nothing else
+        if list(given.columns) == list(range(len(BANDS))):  # unnamed bands, and nothing else
             return table
-        return with_columns(table, sp.other_columns(given).drop(columns="id", errors="ignore"))
+        return with_columns(table, other_columns(given).drop(columns="id", errors="ignore"))
 
     def _scores_in_blocks(self, values: Array) -> Scores:
         check_is_fitted(self)
@@ -142,7 +153,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
     def _safe_scores(self, values: Array) -> Scores:
         if values.min(initial=50) > 0 and values.max(initial=50) < 100:
             return self._scores(values)
-        physical = sp.is_physical(values)
+        physical = is_physical(values)
         stand_ins = np.clip(np.nan_to_num(values), 1e-6, 100 - 1e-6)
         scores = self._scores(np.where(physical[:, None], values, stand_ins))
         worst = {"score": -np.inf} | {name: np.inf for name in scores if name.endswith("distance")}

@@ -8,13 +8,15 @@ from math import ceil
 
 import numpy as np
 
-from skinsim import spectra as sp
-from skinsim.density import StudentMixture
+from skinsim.core.errors import InputError
+from skinsim.core.indices import GREEN, RED, erythema_index, index_bands, melanin_index
+from skinsim.core.people import assign_folds, held_out, people
+from skinsim.core.shape import largest_departure
+from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.filters import conformal
 from skinsim.filters.base import Scores, SpectrumFilter, in_blocks, phrases
 from skinsim.filters.instruments import instrument_covariance
-from skinsim.people import assign_folds, held_out, people
-from skinsim.spectra import WAVELENGTHS, Array, InputError
+from skinsim.models.student import StudentMixture
 
 RECORDS_PER_COMPONENT = 150
 N_FOLDS = 8
@@ -26,7 +28,7 @@ LEAST_ERYTHEMA = 5.0  # melanin and blood both absorb more green than red, so no
 PLAUSIBLE_NATS = np.array([30.0, 40.0])
 
 # The mixture conditions on leading coordinates, so the bands that define MI and EI come first.
-ORDER = np.array([sp.RED, sp.GREEN, *np.delete(np.arange(len(WAVELENGTHS)), [sp.RED, sp.GREEN])])
+ORDER = np.array([RED, GREEN, *np.delete(np.arange(len(WAVELENGTHS)), [RED, GREEN])])
 TONE = np.array([0])
 HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
 BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
@@ -68,7 +70,7 @@ class CalibratedFilter(SpectrumFilter):
     def _fit(self, values: Array, subjects: Array | None) -> None:
         if not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie strictly between 0 and 1; got {self.alpha}.")
-        person, tones = people(values, subjects), sp.melanin_index(values)
+        person, tones = people(values, subjects), melanin_index(values)
         # A new person takes up one rank, and uncovered tones at most one at each end of the range.
         for_shape, for_tone_too = (max(ceil(ranks / self.alpha) - 1, N_FOLDS) for ranks in (1, 3))
         count, needed = person.max() + 1, 2 * for_tone_too if self.split else for_shape
@@ -96,17 +98,17 @@ class CalibratedFilter(SpectrumFilter):
             roots = _roots(values[out])
             logs[out] = density.log_density(roots) - density.marginal(TONE).log_density(roots[:, :1])
         self.density_ = self._fit_density(values, person)
-        tones = sp.melanin_index(values)
+        tones = melanin_index(values)
         self.knots_ = np.linspace(tones.min(), tones.max(), 50)
         tails, medians = conformal.local_quantiles(logs, tones, person, self.knots_, TAIL)
         # log f(R680) depends on the tone alone, so it joins the table and scoring needs only log f(√R).
-        reds, _ = sp.index_bands(self.knots_, np.zeros(1))
+        reds, _ = index_bands(self.knots_, np.zeros(1))
         tone_logs = self.density_.marginal(TONE).log_density(np.sqrt(reds)[:, None])
         self.centres_, self.spreads_ = medians + tone_logs, np.maximum(medians - tails, 1)
         return logs + np.interp(tones, self.knots_, tone_logs)
 
     def _fit_density(self, values: Array, person: Array) -> StudentMixture:
-        tones, weights = sp.melanin_index(values), conformal.person_weights(person)
+        tones, weights = melanin_index(values), conformal.person_weights(person)
         # Rare tones weigh more, or the common ones would take every component.
         bins = (tones / 5).astype(int)
         weights /= (5 + np.bincount(bins, weights)[bins]) ** 0.75
@@ -124,12 +126,12 @@ class CalibratedFilter(SpectrumFilter):
 
     def _shape_score(self, logs: Array, values: Array, tones: Array) -> Array:
         centre, spread = (np.interp(tones, self.knots_, table) for table in (self.centres_, self.spreads_))
-        greyness = np.clip(1 - sp.erythema_index(values) / LEAST_ERYTHEMA, 0, 1)
+        greyness = np.clip(1 - erythema_index(values) / LEAST_ERYTHEMA, 0, 1)
         return (logs - centre) / spread - PENALTY * greyness
 
     def _covered_roots(self, values: Array) -> tuple[Array, Array, Array]:
         """Roots of the spectra scaled to the nearest covered tone, that tone, and the gap to it."""
-        roots, tones = _roots(values), np.minimum(sp.melanin_index(values), 1000)  # keeps the scaling finite
+        roots, tones = _roots(values), np.minimum(melanin_index(values), 1000)  # keeps the scaling finite
         covered = np.clip(tones, *self.tone_range_)
         gaps = tones - covered
         outside = np.flatnonzero(gaps)
@@ -166,8 +168,13 @@ class CalibratedFilter(SpectrumFilter):
             statistics[rows] = (roots[rows] - mean) @ matched.T
         return statistics
 
+    def expected(self, values: Array) -> Array:
+        """What a reason compares each spectrum with: the same without the fault that is named, in percent."""
+        strongest, high = largest_departure(self._bump_statistics(values))
+        return values * (1 - 0.1 * np.where(high, 1, -1)[:, None] * BUMPS[strongest])
+
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        strongest, high = np.hstack(in_blocks(lambda rows: sp.largest_departure(self._bump_statistics(rows)), values))
+        strongest, high = np.hstack(in_blocks(lambda rows: largest_departure(self._bump_statistics(rows)), values))
 
         def wording(uncovered: int, darker: int, grey: int, high: int, bump: int) -> str:
             if uncovered:
@@ -178,5 +185,5 @@ class CalibratedFilter(SpectrumFilter):
             place = f"at {first} nm" if first == last else f"around {peak} nm ({first}-{last} nm)"
             return f"too {'high' if high else 'low'} {place}" + "; not red enough for any skin" * int(grey)
 
-        flags = self._uncovered(scores), scores["tone_gap"] > 0, sp.erythema_index(values) < LEAST_ERYTHEMA
+        flags = self._uncovered(scores), scores["tone_gap"] > 0, erythema_index(values) < LEAST_ERYTHEMA
         return phrases(wording, *np.array(flags, dtype=int), high, strongest)

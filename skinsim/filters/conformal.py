@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skinsim.spectra import Array
+from skinsim.core.spectra import Array
 
 NEIGHBOURS = 20  # people within one standard deviation of the kernel in tone, at the least
 NARROWEST = 3.0  # that standard deviation where people are plentiful, in units of the melanin index

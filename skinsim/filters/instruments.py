@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skinsim.spectra import WAVELENGTHS, Array
+from skinsim.core.spectra import WAVELENGTHS, Array
 
 # Standard deviations. docs/calibrated.md gives the physical cause of each.
 OFFSET = 2.0  # points

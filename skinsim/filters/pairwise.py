@@ -6,9 +6,11 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
+from skinsim.core.errors import InputError
+from skinsim.core.shape import largest_departure
+from skinsim.core.spectra import BANDS, WAVELENGTHS, Array
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
-from skinsim.filters.heteroscedastic import predictive
-from skinsim.spectra import BANDS, WAVELENGTHS, Array, InputError, largest_departure
+from skinsim.models.heteroscedastic import predictive
 
 STEP = 0.05
 GRID = np.arange(0, 100 + 2 * STEP, STEP)  # each regression is tabulated here, so scoring is a look-up

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from skinsim import spectra as sp
-from skinsim.ellipsoids import Ellipsoids
+from skinsim.core.shape import derivative, largest_departure
+from skinsim.core.spectra import BANDS, Array, Spectra, as_array
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
-from skinsim.spectra import Array
+from skinsim.models.ellipsoids import Ellipsoids
 
 
 @dataclass(repr=False, eq=False)
@@ -26,7 +26,7 @@ class PCAGMMFilter(SpectrumFilter):
     random_state: int | None = 0
 
     def _features(self, values: Array) -> Array:
-        return sp.derivative(values) if self.derivative else values
+        return derivative(values) if self.derivative else values
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         from sklearn.decomposition import PCA  # slow to import, and not needed for scoring
@@ -36,9 +36,9 @@ class PCAGMMFilter(SpectrumFilter):
         self.mixture_ = Ellipsoids(self.n_components, self.random_state).fit(self.transform(values))
         self.offset_ = -float(np.sqrt(chdtri(self.n_pcs, 1 - self.level)))
 
-    def transform(self, X: sp.Spectra) -> Array:
+    def transform(self, X: Spectra) -> Array:
         """Principal-component scores."""
-        return (self._features(sp.as_array(X)) - self.centre_) @ self.axes_.T
+        return (self._features(as_array(X)) - self.centre_) @ self.axes_.T
 
     def _scores(self, values: Array) -> Scores:
         distance = self.mixture_.distances(self.transform(values)).min(axis=0)
@@ -50,7 +50,7 @@ class PCAGMMFilter(SpectrumFilter):
         words = ("falls too fast", "rises too fast") if self.derivative else ("is too low", "is too high")
         return phrases(
             lambda band, high: (
-                f"outside every ellipsoid: against the nearest it {words[high]}, most at {sp.BANDS[band]} nm"
+                f"outside every ellipsoid: against the nearest it {words[high]}, most at {BANDS[band]} nm"
             ),
-            *sp.largest_departure(gaps),
+            *largest_departure(gaps),
         )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinsim.core.spectra import BANDS, Array
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
-from skinsim.spectra import BANDS, Array
 
 
 @dataclass(repr=False, eq=False)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinsim.core.spectra import Array
 from skinsim.filters.base import Scores, SpectrumFilter
 from skinsim.filters.pairwise import PairwiseFilter
 from skinsim.filters.pointwise import PointwiseFilter
-from skinsim.spectra import Array
 
 
 @dataclass(repr=False, eq=False)

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from sklearn.base import clone
 
-from skinsim import spectra as sp
-from skinsim.bvcm.model import BVCM
-from skinsim.ellipsoids import Ellipsoids
+from skinsim.core.indices import index_pairs
+from skinsim.core.shape import inverse_logit, largest_departure, logit
+from skinsim.core.spectra import BANDS, Array
 from skinsim.filters.base import Scores, SpectrumFilter, phrases
-from skinsim.spectra import Array
+from skinsim.models.bvcm.model import BVCM
+from skinsim.models.ellipsoids import Ellipsoids
 
 
 @dataclass(repr=False, eq=False)
@@ -35,16 +36,16 @@ class TwoStageFilter(SpectrumFilter):
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         mixture, model = self.parts()
-        self.calibrate(values, mixture.fit(sp.indices(values)), model.fit(values))
+        self.calibrate(values, mixture.fit(index_pairs(values)), model.fit(values))
 
     def calibrate(self, values: Array, mixture: Ellipsoids, model: BVCM) -> Self:
         """Finish the fit from `parts` already fitted to `values`, so that a new quantile refits neither."""
         self.mixture_, self.model_ = mixture, model
-        members = [row[mixture.labels_ == k] for k, row in enumerate(mixture.distances(sp.indices(values)))]
+        members = [row[mixture.labels_ == k] for k, row in enumerate(mixture.distances(index_pairs(values)))]
         # A component with no member, or one on its very centre, gets an ellipse of next to no size.
         self.radii_ = np.maximum([np.quantile(own, self.stage1_quantile) if len(own) else 0 for own in members], 1e-9)
         self.threshold_ = float(np.quantile(self._stage2_distance(values), self.stage2_quantile))
-        self.offset_, self.n_features_in_ = -1.0, len(sp.BANDS)
+        self.offset_, self.n_features_in_ = -1.0, len(BANDS)
         return self
 
     def stage1_distance(self, indices: Array) -> Array:
@@ -60,17 +61,20 @@ class TwoStageFilter(SpectrumFilter):
         precision = self.model_.precision_
         return self.model_.residuals(values) @ precision / np.sqrt(np.diag(precision))
 
+    def expected(self, values: Array) -> Array:
+        """What a reason compares each spectrum with: every band as all its other bands predict it, in percent."""
+        sds = 1 / np.sqrt(np.diag(self.model_.precision_))
+        return inverse_logit(logit(values) - sds * self.departures(values))
+
     def _scores(self, values: Array) -> Scores:
-        first, second = self.stage1_distance(sp.indices(values)), self._stage2_distance(values)
+        first, second = self.stage1_distance(index_pairs(values)), self._stage2_distance(values)
         score = -np.maximum(first, second / self.threshold_)
         return {"score": score, "stage1_distance": first, "stage2_distance": second}
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
         shape = phrases(
-            lambda band, high: (
-                f"stage 2: wrong shape for its indices, too {('low', 'high')[high]} at {sp.BANDS[band]} nm"
-            ),
-            *sp.largest_departure(self.departures(values)),
+            lambda band, high: f"stage 2: wrong shape for its indices, too {('low', 'high')[high]} at {BANDS[band]} nm",
+            *largest_departure(self.departures(values)),
         )
         shape[scores["stage1_distance"] > 1] = (
             "stage 1: its melanin and erythema indices (680 and 560 nm) lie outside the reference's"

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from skinsim.core.indices import TONES
+from skinsim.core.spectra import BANDS, Array
 from skinsim.plots import style
-from skinsim.spectra import BANDS, TONES, Array
 
 DASHES, MARKERS = ("-", "--", "-.", ":"), "osD^v<>PX"
 

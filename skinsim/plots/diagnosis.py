@@ -11,9 +11,9 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import binned_statistic_dd
 from sklearn.neighbors import NearestNeighbors
 
-from skinsim.diagnosis.rejections import Pattern
+from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.plots import style
-from skinsim.spectra import WAVELENGTHS, Array
+from skinsim.simulators.rejections import Pattern
 
 
 def departure_map(departures: Array, groups: Sequence[Pattern]) -> Figure:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skinsim import spectra as sp
-from skinsim.bvcm.model import BVCM
-from skinsim.colorimetry import colours
+from skinsim.core.colorimetry import colours
+from skinsim.core.indices import index_pairs
+from skinsim.core.spectra import Array
+from skinsim.models.bvcm.model import BVCM
 from skinsim.plots import style
-from skinsim.spectra import Array
 
-MOST_CANDIDATES, MOST_PARAMETERS = 4000, 12
+MOST_EXPLORED, MOST_PARAMETERS = 4000, 12
 
 
 def explorer(
@@ -25,8 +25,8 @@ def explorer(
         words.append({"method": method, "codes": codes.tolist(), "sentences": list(sentences)})
     data = {
         "ids": verdicts["two-stage"]["id"].astype(str).tolist(),
-        "indices": sp.indices(values).round(2).tolist(),
-        "covariates": model.covariates(*sp.indices(values).T).round(4).tolist(),
+        "indices": index_pairs(values).round(2).tolist(),
+        "covariates": model.covariates(*index_pairs(values).T).round(4).tolist(),
         "spectra": np.rint(100 * values).astype(int).tolist(),  # hundredths of a point, to stay light
         "swatches": colours(values)["srgb"].tolist(),
         "accepted": (verdicts["two-stage"]["verdict"] == "accepted").astype(int).tolist(),
@@ -34,7 +34,7 @@ def explorer(
         "parameters": [
             [name, [f"{x:.4g}" for x in column]] for name, column in parameters.iloc[:, :MOST_PARAMETERS].items()
         ],
-        "measured": style.some(sp.indices(measured), 2500).round(1).tolist(),
+        "measured": style.some(index_pairs(measured), 2500).round(1).tolist(),
         "coefficients": model.coefficients_.round(7).tolist(),
         "sd": np.sqrt(np.diag(np.linalg.inv(model.precision_))).round(4).tolist(),
         "colours": {"accepted": style.BLUE, "rejected": style.RED, "measured": style.GREY},

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from skinsim.core.spectra import BANDS, Array
 from skinsim.filters.pairwise import GRID, PairwiseFilter
 from skinsim.plots import style
-from skinsim.spectra import BANDS, Array
 
 MOST_POINTS = 4000
 type Ellipse = tuple[Array, Array, float]  # centre, covariance, Mahalanobis radius

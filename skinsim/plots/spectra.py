@@ -7,21 +7,22 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from skinsim import spectra as sp
+from skinsim.core.indices import EUMELANIN_CLASSES, eumelanin_class, melanin_index
+from skinsim.core.shape import derivative, logit
+from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array
 from skinsim.plots import style
-from skinsim.spectra import Array, Spectra
 
 MOST_CURVES = 300
 LABELS: dict[Callable[[Array], Array], str] = {
-    sp.as_array: style.REFLECTANCE,
-    sp.derivative: "Slope (points per nm)",
-    sp.logit: "Logit reflectance",
+    as_array: style.REFLECTANCE,
+    derivative: "Slope (points per nm)",
+    logit: "Logit reflectance",
 }
 
 
 def curves(
     groups: Mapping[str, Spectra],
-    quantity: Callable[[Array], Array] = sp.as_array,
+    quantity: Callable[[Array], Array] = as_array,
     ylabel: str | None = None,
     columns: int = 3,
     counts: bool = True,
@@ -29,13 +30,13 @@ def curves(
     """Some `quantity` of a sample of each group's spectra, against wavelength."""
     titles = [f"{style.short(name, 22)} ({len(group):,})" if counts else name for name, group in groups.items()]
     figure, axes = style.panels(titles, style.WAVELENGTH, ylabel or LABELS[quantity], columns)
-    samples = [style.some(sp.as_array(group), MOST_CURVES) for group in groups.values()]
+    samples = [style.some(as_array(group), MOST_CURVES) for group in groups.values()]
     for ax, values in zip(axes, samples, strict=True):
         if not len(values):
             style.mark_empty(ax)
             continue
-        paths = np.stack(np.broadcast_arrays(sp.WAVELENGTHS, quantity(values)), axis=-1)
-        tones = style.TONE_SCALE.to_rgba(np.nan_to_num(sp.melanin_index(values), nan=200, posinf=200))
+        paths = np.stack(np.broadcast_arrays(WAVELENGTHS, quantity(values)), axis=-1)
+        tones = style.TONE_SCALE.to_rgba(np.nan_to_num(melanin_index(values), nan=200, posinf=200))
         width, alpha = (0.45, 0.6) if len(values) > 40 else (1.2, 1.0)
         ax.add_collection(LineCollection(list(paths), colors=tones, linewidths=width, alpha=alpha))
     if len(drawn := quantity(np.vstack(samples))):  # a few wild curves must not set the scale
@@ -51,11 +52,11 @@ def by_verdict(values: Array, accepted: Array) -> dict[str, Array]:
 
 def by_class(values: Array) -> dict[str, Array]:
     """All spectra, then each eumelanin class."""
-    classes = sp.eumelanin_class(sp.melanin_index(values))
-    return {"All": values} | {name: values[classes == name] for name in sp.EUMELANIN_CLASSES}
+    classes = eumelanin_class(melanin_index(values))
+    return {"All": values} | {name: values[classes == name] for name in EUMELANIN_CLASSES}
 
 
 def spread(values: Array) -> pd.DataFrame:
     """Mean ± SD by wavelength, for `lines`."""
-    table = pd.DataFrame(values, columns=sp.WAVELENGTHS)
+    table = pd.DataFrame(values, columns=WAVELENGTHS)
     return pd.concat([table.mean() + side * table.std() for side in (0, -1, 1)], axis=1)

@@ -13,7 +13,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
-from skinsim.spectra import Array
+from skinsim.core.spectra import Array
 
 WIDTH = 7.6  # inches: the text column
 WAVELENGTH, REFLECTANCE = "Wavelength (nm)", "Reflectance (%)"

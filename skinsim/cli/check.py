@@ -1,0 +1,44 @@
+"""`skinsim check`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from skinsim.cli import options
+from skinsim.filters.registry import DEFAULT_METHOD, METHODS
+
+HELP = "give each spectrum in a file a verdict"
+EXAMPLES = """\
+  skinsim check spectra.csv
+  skinsim check texture.npy --wavelengths 380:780:5 -o verdicts.parquet
+  skinsim check arms.xlsx --sites all --method two-stage"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help=options.SPECTRA_HELP)
+    options.add_output_option(parser)
+    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    options.add_alpha_option(parser)
+    options.add_reading_options(parser)
+    options.add_reference_options(parser, "all; for the published methods, face")
+
+
+def run(arguments: Namespace) -> None:
+    from skinsim.api.check import check_settings
+    from skinsim.api.fits import reference_and_filter
+    from skinsim.api.inputs import open_file
+    from skinsim.cli.outputs import destination, stem_of, with_progress
+    from skinsim.cli.tally import Tally
+    from skinsim.core.spectra import with_offset
+    from skinsim.data.writing import write_table
+
+    settings = check_settings(arguments.method, options.given_settings(arguments))
+    inputs = [arguments.file, *settings.input_paths()]
+    with destination(arguments.output, f"{stem_of(arguments.file)}-verdicts", inputs) as output:
+        source = open_file(arguments.file, settings)
+        reference, detector = reference_and_filter(arguments.method, settings)
+        tally = Tally()
+        chunks = (with_offset(chunk, settings.offset) for chunk in with_progress(source.chunks(), source.size))
+        write_table((tally.add(detector.explain(chunk, check_units=False)) for chunk in chunks), output)
+    offset = f", with {settings.offset:g} points added" if settings.offset else ""
+    print(f"Read:       {arguments.file}: {source.description}{offset}")
+    print(f"Reference:  {reference.description}\nMethod:     {arguments.method}\n\n{tally}\n\nWrote {output}")

@@ -1,0 +1,49 @@
+"""Transforms of a spectrum, and what they show of its shape."""
+
+import numpy as np
+import pandas as pd
+
+from skinsim.core.spectra import BANDS, Array, Spectra, as_array
+
+
+def logit(percent: Array) -> Array:
+    """log(R / (100 - R))."""
+    odds = 100.0 - percent
+    return np.log(np.divide(percent, odds, out=odds), out=odds)
+
+
+def inverse_logit(logits: Array) -> Array:
+    """Reflectance in percent from its logit."""
+    return 100 / (1 + np.exp(-logits))
+
+
+def derivative(spectra: Spectra) -> Array:
+    """First derivative in points per nm: Savitzky-Golay, five points, cubic.
+
+    It is written out because importing scipy.signal would take `skinsim check` longer than judging does.
+    """
+    powers = np.vander(np.arange(5), 4, increasing=True)
+    slopes = (powers[:, :3] * [1, 2, 3]) @ np.linalg.pinv(powers)[1:] / 10  # of the fitted cubic, at each point
+    matrix = np.zeros((len(BANDS), len(BANDS)))
+    for band, start in enumerate(np.clip(np.arange(len(BANDS)) - 2, 0, len(BANDS) - 5)):
+        matrix[start : start + 5, band] = slopes[band - start]
+    return as_array(spectra) @ matrix
+
+
+def is_clean(spectra: Spectra, max_sd: float) -> Array:
+    """Whether a record's derivative stays within `max_sd` standard deviations of the mean at every band."""
+    slopes = derivative(spectra)
+    return (np.abs(slopes - slopes.mean(axis=0)) <= max_sd * slopes.std(axis=0)).all(axis=1)
+
+
+def spectral_shape(spectra: Spectra) -> pd.Categorical:
+    """Increasing, U or W: no, one or more turns from falling to rising between 500 and 600 nm."""
+    slopes = derivative(spectra)[:, BANDS.index("500") : BANDS.index("600") + 1]
+    turns = ((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0)).sum(axis=1)
+    return pd.Categorical.from_codes(np.minimum(turns, 2), ["Increasing", "U", "W"])
+
+
+def largest_departure(departures: Array) -> tuple[Array, Array]:
+    """For each row, the column of largest magnitude, and whether the value there is positive."""
+    column = np.abs(departures).argmax(axis=1)
+    return column, departures[np.arange(len(column)), column] > 0

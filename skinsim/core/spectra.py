@@ -1,0 +1,85 @@
+"""The wavelength grid, and spectra on it as arrays and tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skinsim.core.errors import InputError
+
+type Array = NDArray[Any]
+type Spectra = Array | pd.DataFrame
+type Seed = int | np.random.Generator | None
+WAVELENGTHS = np.arange(400, 701, 10)
+BANDS = [str(wavelength) for wavelength in WAVELENGTHS]
+FAULT = "input_fault"  # optional column in which a reader says what is wrong with a row
+FAULT_WORDS = ("", "reflectance of 100% or more", "reflectance of 0% or less", "infinite value", "missing value")
+BLOCK = 2048  # rows whose temporaries still fit the processor's cache
+
+
+def as_array(spectra: Spectra) -> Array:
+    """The (n, 31) reflectances of an array, or of a table with columns 400, 410, ..., 700."""
+    if isinstance(spectra, pd.DataFrame):
+        named = spectra.rename(columns=str)
+        if set(BANDS) <= set(named.columns):
+            spectra = named[BANDS]
+        elif list(spectra.columns) != list(range(len(BANDS))):
+            raise InputError("The table needs the columns 400, 410, ..., 700; read_spectra converts other grids.")
+    try:
+        values = np.asarray(spectra, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Spectra must be numbers, with NaN for a missing one ({error}).") from error
+    if values.ndim != 2 or values.shape[1] != len(BANDS):
+        raise InputError(f"Spectra must have shape (n, 31), for 400-700 nm at 10 nm; got {values.shape}.")
+    return values
+
+
+def as_percent(spectra: Spectra) -> Array:
+    """Like `as_array`, for values that come from a user: fractions are refused."""
+    values = as_array(spectra)
+    peaks = values[:: len(values) // BLOCK + 1].max(axis=1)
+    peaks = peaks[np.isfinite(peaks) & (peaks > 0)]
+    if len(peaks) and np.median(peaks) <= 1:
+        raise InputError("These spectra look like fractions (0-1), but percent is expected: multiply by 100.")
+    return values
+
+
+def is_physical(values: Array) -> Array:
+    """Whether every band lies strictly between 0 and 100%, where the logit and the indices are finite."""
+    return (values.min(axis=1) > 0) & (values.max(axis=1) < 100)
+
+
+def fault_codes(values: Array) -> Array:
+    """Each value's position in `FAULT_WORDS`: zero if it is physical, and higher for a worse fault."""
+    return np.select([np.isnan(values), np.isinf(values), values <= 0, values >= 100], [4, 3, 2, 1])
+
+
+def as_reference(spectra: Spectra, minimum: int) -> Array:
+    """Like `as_percent`, for spectra to fit on: all must be physical, and at least `minimum` in number."""
+    values = as_percent(spectra)
+    if len(values) < minimum:
+        raise InputError(f"The reference has {len(values)} spectra, but at least {minimum} are needed.")
+    if not (values.min() > 0 and values.max() < 100):
+        row = np.argmin(is_physical(values)) + 1
+        raise InputError(f"Reference spectrum {row} has a value that is missing or not between 0 and 100%.")
+    return values
+
+
+def as_table(values: Array) -> pd.DataFrame:
+    """Spectra as a table with one column per band."""
+    return pd.DataFrame(values, columns=BANDS)
+
+
+def other_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Whatever a table of spectra holds besides its bands."""
+    return table[[name for name in table.columns if str(name) not in (*BANDS, FAULT)]]
+
+
+def with_offset(spectra: Spectra, points: float) -> Spectra:
+    """The spectra with a flat surface reflection added."""
+    if not points:
+        return spectra
+    if isinstance(spectra, pd.DataFrame) and set(BANDS) <= set(spectra.columns.map(str)):
+        return spectra.rename(columns=str).assign(**as_table(as_array(spectra) + points).set_axis(spectra.index))
+    return as_array(spectra) + points

@@ -1,1 +1,0 @@
-"""Why candidates fail, and what a simulator's author can change."""

@@ -1,0 +1,4 @@
+"""Synthetic skin spectra."""
+
+GENERATORS = ("mixture", "bvcm")
+DEFAULT_GENERATOR = "mixture"

@@ -1,0 +1,1 @@
+"""Statistical models. They know nothing of files, plots or the command line."""

@@ -1,0 +1,36 @@
+"""A Gaussian mixture seen as a set of ellipsoids."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from skinsim.core.spectra import Array
+
+
+@dataclass(repr=False, eq=False)
+class Ellipsoids(BaseEstimator):
+    """scikit-learn's full-covariance mixture, kept as plain arrays so that it can be checkpointed."""
+
+    n_components: int
+    random_state: int | None
+
+    def fit(self, points: Array) -> Self:
+        """Fit by EM."""
+        from sklearn.mixture import GaussianMixture  # slow to import, and not needed for scoring
+
+        mixture = GaussianMixture(self.n_components, random_state=self.random_state).fit(points)
+        self.weights_, self.means_, self.covariances_ = mixture.weights_, mixture.means_, mixture.covariances_
+        self.whiteners_ = mixture.precisions_cholesky_.swapaxes(1, 2)
+        self.labels_ = mixture.predict(points)
+        return self
+
+    def outlines(self, radii: Array | float) -> list[tuple[Array, Array, float]]:
+        """Each component's centre, covariance and radius."""
+        return list(zip(self.means_, self.covariances_, np.broadcast_to(radii, self.n_components), strict=True))
+
+    def distances(self, points: Array) -> Array:
+        """Mahalanobis distance of every point from every component: (component, point)."""
+        whitened = self.whiteners_ @ (points.T - self.means_[..., None])
+        return np.sqrt(np.einsum("kdn,kdn->kn", whitened, whitened))

@@ -1,0 +1,1 @@
+"""Notebooks in, paper out. No science."""

@@ -1,0 +1,1 @@
+"""How good a simulator is, and what its author can change. Everything here works on arrays and tables."""
