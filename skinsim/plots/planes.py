@@ -13,6 +13,14 @@ MOST_POINTS = 4000
 type Ellipse = tuple[Array, Array, float]  # centre, covariance, Mahalanobis radius
 
 
+def outline(ellipse: Ellipse) -> Array:
+    """Points around an ellipsoid's shadow on its first two coordinates."""
+    centre, covariance, radius = ellipse
+    angles = np.linspace(0, 2 * np.pi, 100)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    return centre[:2] + radius * circle @ np.linalg.cholesky(covariance[:2, :2]).T
+
+
 def planes(
     groups: Mapping[str, Mapping[str, Array]],
     xlabel: str,
@@ -24,11 +32,7 @@ def planes(
 ) -> Figure:
     """Layers of points in their first two coordinates, the first layer lowest."""
     figure, axes = style.panels(groups, xlabel, ylabel, columns, height=3.4 if len(groups) == 1 else 2.7, share=share)
-    angles = np.linspace(0, 2 * np.pi, 100)
-    outlines = [
-        centre[:2, None] + radius * np.linalg.cholesky(covariance[:2, :2]) @ [np.cos(angles), np.sin(angles)]
-        for centre, covariance, radius in ellipses
-    ]
+    outlines = [outline(ellipse) for ellipse in ellipses]
     for ax, layers in zip(axes, groups.values(), strict=True):
         for label, points in layers.items():
             shown = style.some(points[:, :2], MOST_POINTS)
@@ -36,8 +40,8 @@ def planes(
             ax.scatter(
                 shown[:, 0], shown[:, 1], s=size, lw=0, alpha=0.55, color=style.colours(layers)[label], label=label
             )
-        for outline in outlines:
-            ax.plot(*outline, color="black", lw=0.8)
+        for points in outlines:
+            ax.plot(*points.T, color="black", lw=0.8)
     return style.add_legend(figure) if legend else figure
 
 

@@ -39,7 +39,7 @@ _LABELS = {
     GREY: ("Measured",),
     "#000000": ("All", "Unusable", "LOF"),
     "#777777": ("k-NN",),
-    "#882255": ("IsolationForest",),
+    "#882255": ("IsolationForest", "Uncovered"),
 }
 COLOURS = {label: colour for colour, labels in _LABELS.items() for label in labels}
 TONE_SCALE = ScalarMappable(
