@@ -6,6 +6,7 @@ from .core.errors import InputError as InputError
 from .core.indices import erythema_index as erythema_index
 from .core.indices import eumelanin_class as eumelanin_class
 from .core.indices import melanin_index as melanin_index
+from .core.pigments import extinction as extinction
 from .core.shape import derivative as derivative
 from .core.spectra import WAVELENGTHS as WAVELENGTHS
 from .data.bioskin import load_bioskin as load_bioskin
@@ -24,5 +25,6 @@ from .generators.mixture import SkinGenerator as SkinGenerator
 from .generators.published import PublishedGenerator as PublishedGenerator
 from .models.bvcm.model import BVCM as BVCM
 from .render.runner import render_report as render_report
+from .simulators.bioskin import run_bioskin as run_bioskin
 
 __version__: str
