@@ -8,6 +8,7 @@ from typing import Any
 
 from IPython import get_ipython
 
+from skinsim.paper.chapters import chapter_names as chapter_names
 from skinsim.paper.formatting import as_markdown
 from skinsim.paper.study import Study
 from skinsim.plots.style import use_style
