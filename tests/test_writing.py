@@ -1,4 +1,10 @@
 import os
+import signal
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -7,8 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skinsim.cli.outputs import destination
 from skinsim.core.errors import InputError
-from skinsim.data import writing
+from skinsim.data import writing_xlsx
 from skinsim.data.writing import EXTENSIONS, check_output, replacing, write_table
 
 TABLE = pd.DataFrame({"id": ["007", "b"], "score": [1.5, 2.5]})
@@ -92,7 +99,63 @@ def test_unusable_outputs(tmp_path):
 def test_what_excel_cannot_hold_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="too long"):
         write_table(TABLE.assign(id="x" * 40_000), tmp_path / "out.xlsx")
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 4)
+    monkeypatch.setattr(writing_xlsx, "EXCEL_ROWS", 4)
     with pytest.raises(InputError, match="holds 3 rows"):
         write_table([TABLE, TABLE], tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_that_cannot_fit_is_refused_before_the_work(tmp_path):
+    with pytest.raises(InputError, match="1,048,575 rows"), destination(tmp_path / "a.XLSX", "", [], rows=2**20):
+        pytest.fail("the work began")
+    check_output(tmp_path / "a.xlsx", rows=2**20 - 1)
+    check_output(tmp_path / "a.csv", rows=2**20)
+
+
+@pytest.mark.parametrize("extension", [".xlsx", ".csv"])
+def test_long_integers_stay_exact(tmp_path, extension):
+    columns = {"int64": [10**15 + 1, -(2**63) + 1, 7], "uint64": [2**64 - 1, 1, 2], "longer": [10**30 + 1, 1, 2]}
+    write_table(pd.DataFrame(columns), path := tmp_path / f"out{extension}")
+    assert read_back(path).map(int).to_dict("list") == columns
+    if extension == ".xlsx":
+        assert [cell.data_type for cell in openpyxl.load_workbook(path).active["A"][1:]] == ["s", "s", "n"]
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, extension, mode):
+    (path := tmp_path / f"out{extension}").touch()
+    path.chmod(mode)
+    write_table(TABLE, path)
+    assert stat.S_IMODE(path.stat().st_mode) == mode and len(read_back(path)) == 2
+
+
+def test_a_private_file_is_private_while_it_is_rewritten(tmp_path):
+    (path := tmp_path / "out.csv").touch(0o600)
+    with replacing(path) as temporary:
+        temporary.write_text("secret")
+        assert stat.S_IMODE(temporary.stat().st_mode) == 0o600
+
+
+def test_runs_side_by_side_get_a_default_name_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("made.csv").write_text("mine")
+    with destination(None, "made", []) as first:
+        with destination(None, "made", []) as second:
+            write_table(TABLE, second)
+        with pytest.raises(KeyboardInterrupt), destination(None, "made", []):
+            raise KeyboardInterrupt
+        write_table(TABLE, first)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["made-2.csv", "made-3.csv", "made.csv"]
+    assert Path("made.csv").read_text() == "mine"
+
+
+def test_sigterm_leaves_no_partial_file(tmp_path, faces):
+    faces[::40].to_csv(tmp_path / "reference.csv", index=False)
+    command = [sys.executable, "-m", "skinsim", "generate", "-n", "5000000", "--reference", "reference.csv"]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        while process.poll() is None and not list(tmp_path.glob(".partial-*")):
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["reference.csv"]

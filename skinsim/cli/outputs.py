@@ -1,5 +1,6 @@
 """Where a command writes, and its progress meanwhile."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -8,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 from tqdm import tqdm
 
+from skinsim.core.errors import InputError
 from skinsim.data.writing import check_output
 
 
@@ -16,13 +18,37 @@ def stem_of(file: Path) -> str:
 
 
 @contextmanager
-def destination(chosen: Path | None, stem: str, inputs: Iterable[Path]) -> Iterator[Path]:
-    """The path to write within the block: the chosen one, or else a new CSV named after `stem`."""
-    # A name that the user did not choose must not replace anything.
-    names = (Path(f"{stem}{f'-{number}' if number > 1 else ''}.csv") for number in count(1))
-    output = chosen or next(name for name in names if not name.exists())
-    check_output(output, inputs)
-    yield output
+def destination(chosen: Path | None, stem: str, inputs: Iterable[Path], rows: int | None = None) -> Iterator[Path]:
+    """The path to write within the block: the chosen one, or else a new CSV named after `stem`.
+
+    `rows` is the table's length, where that is known before the work.
+    """
+    if chosen:
+        check_output(chosen, inputs, rows)
+        yield chosen
+    else:
+        with _unused_name(stem) as output:
+            yield output
+
+
+@contextmanager
+def _unused_name(stem: str) -> Iterator[Path]:
+    """A name that no file has. A hidden file claims it within the block, so that runs side by side get one each."""
+    for number in count(1):
+        output = Path(f"{stem}.csv" if number == 1 else f"{stem}-{number}.csv")
+        claim = Path(f".claim-{output}")
+        try:
+            claim.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"{output}: cannot write here ({error.strerror}). Choose a place with -o.") from error
+        try:
+            if not os.path.lexists(output):  # asked after claiming, since a run writes its file before it lets go
+                yield output
+                return
+        finally:
+            claim.unlink(missing_ok=True)
 
 
 def with_progress(chunks: Iterator[pd.DataFrame], total: int | None) -> Iterator[pd.DataFrame]:

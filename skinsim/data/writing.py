@@ -1,7 +1,6 @@
 """The one writer of tables: atomic, streamed, never over an input, and with users' text kept as text."""
 
 import gzip
-import math
 import os
 from collections.abc import Iterable
 from itertools import chain
@@ -15,19 +14,21 @@ from skinsim.core.atomic import replacing
 from skinsim.core.errors import InputError
 from skinsim.data.bioskin import RUN_FILES
 from skinsim.data.formats import NUMBER
+from skinsim.data.writing_xlsx import require_room, write_workbook
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _TEXT = (pa.string(), pa.large_string())
 
 
-def check_output(path: Path | str, inputs: Iterable[Path | str] = (), extensions: tuple[str, ...] = EXTENSIONS) -> None:
-    """Refuse, before any work is done, an output that cannot or must not be written."""
+def check_output(path: Path | str, inputs: Iterable[Path | str] = (), rows: int | None = None) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written, or cannot hold `rows`."""
     path = Path(path)
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: the output must be a file. Name one, such as {path / 'results.csv'}.")
-    if not path.name.lower().endswith(extensions):
-        raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(extensions)}.")
+    if not path.name.lower().endswith(EXTENSIONS):
+        raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(EXTENSIONS)}.")
+    if rows and path.suffix.lower() == ".xlsx":
+        require_room(path, rows)
     target = path.resolve()
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -53,7 +54,7 @@ def write_table(
             if name.endswith(".parquet"):
                 _write_parquet(uniform, schema, temporary)
             elif name.endswith(".xlsx"):
-                _write_workbook(uniform, temporary, path)
+                write_workbook(uniform, temporary, path)
             else:
                 _write_text(uniform, schema, temporary, "\t" if name.endswith(".tsv") else ",")
     except OSError as error:
@@ -65,7 +66,7 @@ def _as_arrow(frame: pd.DataFrame, file_name: str) -> pa.Table:
     for _, column in frame.items():
         try:
             cells = pa.array(column, from_pandas=True)
-        except pa.ArrowException:  # objects of several types
+        except (pa.ArrowException, OverflowError):  # objects of several types, or integers past 64 bits
             cells = pa.array(column.astype(str))
         if pa.types.is_dictionary(cells.type):  # chunks differ in their categories
             cells = cells.cast(cells.type.value_type)
@@ -106,38 +107,3 @@ def _write_text(tables: Iterable[pa.Table], schema: pa.Schema, file: Path, delim
         for number, table in enumerate(tables):
             options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
             csv.write_csv(pa.table([_defused(cells) for cells in table.columns], names=names), sink, options)
-
-
-def _write_workbook(tables: Iterable[pa.Table], file: Path, path: Path | str) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
-    held: list[pa.Table] = []  # writing is slow, so find out first whether everything fits
-    for table in tables:
-        held.append(table)
-        if sum(map(len, held)) >= EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
-            raise InputError(
-                f"{path}: a worksheet holds {EXCEL_ROWS - 1:,} rows of {EXCEL_COLUMNS:,} columns at most. "
-                "Write .csv or .parquet instead."
-            )
-    batches = (batch for table in held for batch in table.to_batches(4096))
-    body = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
-    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    try:
-        with Workbook(file, options) as book:
-            sheet = book.add_worksheet()
-            sheet.freeze_panes(1, 0)
-            for row, cells in enumerate(chain([held[0].column_names], body)):
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, float) and not math.isfinite(cell):
-                        sheet.write_string(row, column, str(cell))
-                    elif not isinstance(cell, str):
-                        sheet.write(row, column, cell)
-                    elif len(cell) > EXCEL_CHARACTERS:
-                        raise InputError(f"{path}: row {row + 1} has text too long for a cell. Write .csv instead.")
-                    elif cell.startswith("<r>"):  # xlsxwriter would copy it into the file as XML
-                        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
-                    else:
-                        sheet.write_string(row, column, cell)
-    except FileCreateError as error:
-        raise OSError(error) from error
