@@ -1,17 +1,20 @@
 import json
 import logging
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import skinsim
-from skinsim import checkpoints
-from skinsim.checkpoints import Checkpoints
+from skinsim.checkpoints import Checkpoints, code
+from skinsim.checkpoints.keys import digest
 from skinsim.core.spectra import BANDS, as_array
 from skinsim.filters.registry import METHODS
 from skinsim.fitting import fit_to_records, unfitted_filter
+from skinsim.paper import trials
 from skinsim.settings import Settings
 
 
@@ -46,17 +49,110 @@ def test_a_new_quantile_refits_neither_part_of_the_two_stage_filter(tmp_path, fa
     assert second.threshold_ < first.threshold_
 
 
-def test_data_settings_format_and_code_are_all_in_the_key(tmp_path, faces, events, monkeypatch):
+def test_data_and_settings_are_in_the_key(tmp_path, faces, events):
     store, values = Checkpoints(tmp_path), as_array(faces[:100]).copy()
     store.fit("x", skinsim.PointwiseFilter(), values)
     store.fit("x", skinsim.PointwiseFilter((0.1, 0.9)), values)
     values[50, 3] += 1e-9
     store.fit("x", skinsim.PointwiseFilter(), values)
-    monkeypatch.setattr(checkpoints, "FORMAT_VERSION", -1)
-    store.fit("x", skinsim.PointwiseFilter(), values)
-    monkeypatch.setattr(checkpoints, "_code_digest", lambda: "edited")
-    store.fit("x", skinsim.PointwiseFilter(), values)
-    assert events() == ["Fitted: x"] * 5
+    assert events() == ["Fitted: x"] * 3
+    store.fit("y", skinsim.PointwiseFilter(), values)
+    again = Checkpoints(tmp_path)
+    again.fit("x", skinsim.PointwiseFilter(), np.asfortranarray(values))
+    assert (store.fitted, store.reused, again.fitted, again.reused) == ({"x", "y"}, set(), set(), {"x"})
+
+
+def forget_code():
+    for function in (code.computing_code, code.shipped_data, code.code_behind, code.library_versions):
+        function.cache_clear()
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A copy of the package for the keys to read, which a test can edit."""
+    copy = shutil.copytree(code.PACKAGE, tmp_path / "skinsim", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code, "PACKAGE", copy)
+    forget_code()
+    yield copy
+    forget_code()
+
+
+@pytest.mark.parametrize(
+    ("file", "stale"),
+    [
+        ("models/bvcm/model.py", {"fit", "paper"}),
+        ("core/pigments.csv", {"fit", "paper"}),
+        ("fitting.py", {"fit", "paper"}),
+        ("paper/trials.py", {"paper"}),
+        ("paper/study.py", {"paper"}),  # which trials.py imports
+        ("data/files/issa.parquet", {"paper"}),
+        ("cli/check.py", set()),
+        ("api/check.py", set()),
+        ("render/runner.py", set()),
+        ("plots/style.py", set()),
+        ("settings.py", set()),
+        ("paper/session.py", set()),
+    ],
+)
+def test_only_the_code_behind_a_result_is_in_its_key(tmp_path, package, faces, file, stale):
+    def fitted():
+        store = Checkpoints(tmp_path / "store")
+        store.fit("fit", skinsim.PointwiseFilter(), as_array(faces[:100]))
+        store.call("paper", callable, trials.filter_comparison)
+        return store.fitted
+
+    fitted()
+    with (package / file).open("a") as source:
+        source.write("# edited")
+    forget_code()
+    assert fitted() == stale
+
+
+def test_the_libraries_versions_are_in_the_key(tmp_path, package, monkeypatch, events):
+    store = Checkpoints(tmp_path)
+    store.call("x", sum, (1, 2))
+    monkeypatch.setattr(np, "__version__", "9.9")
+    forget_code()
+    store.call("x", sum, (1, 2))
+    (newer := tmp_path / "site" / "umap_learn-9.9.dist-info").mkdir(parents=True)
+    (newer / "METADATA").write_text("Name: umap-learn\nVersion: 9.9\n")
+    monkeypatch.syspath_prepend(newer.parent)
+    forget_code()
+    store.call("x", sum, (1, 2))
+    assert events() == ["Fitted: x"] * 3
+
+
+def test_a_notebooks_own_function_does_not_go_stale(tmp_path):
+    store, notebook = Checkpoints(tmp_path), {"__name__": "__main__"}
+
+    def after(cell):
+        exec(cell, notebook)
+        return store.call("x", notebook["f"], 10)
+
+    assert after("k = 1\ndef g(x): return x + k\ndef f(x): return g(x) if x else f(1)") == 11
+    assert after("k = 2") == 12
+    assert after("def g(x): return x * k") == 20
+    assert after("def f(x, more=1): return x + more") == 11
+    assert after("def f(x, more=3): return x + more") == 13
+    assert not store.reused
+    assert after("unrelated = 1") == 13 and store.reused
+
+
+def test_values_that_a_function_carries_are_in_the_key(tmp_path):
+    def adder(k):
+        return lambda x: x + k
+
+    functions = [adder(1), adder(2), partial(pow, exp=2), partial(pow, exp=3)]
+    assert [Checkpoints(tmp_path).call("x", function, 10) for function in functions] == [11, 12, 100, 1000]
+    with pytest.raises(TypeError, match="cannot depend on a Generator"):
+        Checkpoints(tmp_path).call("x", str, np.random.default_rng(0))
+
+
+def test_different_values_have_different_digests():
+    table = pd.DataFrame({"a": [1, 2]})
+    values = [1, "1", 1.5, None, (1, 2), ((1,), 2), (1, (2,)), {"a": 1}, {"b": 1}, np.zeros((2, 3)), np.zeros((3, 2))]
+    values += [np.zeros(6), np.zeros(6, int), np.array(["a"], object), table, table["a"], table[::-1], table.T]
+    assert len(set(map(digest, values))) == len(values)
 
 
 def foreign_class(path):
