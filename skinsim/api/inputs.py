@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import Spectra, as_percent, with_offset
+from skinsim.core.spectra import Spectra, as_array, as_percent, as_table, own_ids, with_offset
+from skinsim.data.parameters import Parameters
 from skinsim.data.tables import SpectraFile, open_spectra
 from skinsim.settings import Settings
 
@@ -12,15 +16,31 @@ READING_SETTINGS = {"wavelengths", "units", "offset", "parameters"}
 
 def open_file(path: Path, settings: Settings) -> SpectraFile:
     """The file as the settings say to read it. Its chunks still lack the offset."""
-    return open_spectra(path, settings.wavelengths, settings.units)
+    return open_spectra(path, settings.wavelengths, settings.units, parameters=settings.parameters)
 
 
 def given_spectra(spectra: Spectra | Path | str, settings: Settings) -> Spectra:
-    """The spectra in percent on the 31 bands, with the offset added."""
+    """The spectra in percent on the 31 bands, with the offset added and any parameters joined."""
     if isinstance(spectra, Path | str):
-        spectra = open_file(Path(spectra), settings).whole()
-    elif settings.wavelengths or settings.units not in (None, "percent"):
+        return with_offset(open_file(Path(spectra), settings).whole(), settings.offset)
+    if settings.wavelengths or settings.units not in (None, "percent"):
         raise InputError("Arrays and tables must be in percent on the 31 bands; only files are converted.")
-    elif settings.units is None:
-        as_percent(spectra)
-    return with_offset(spectra, settings.offset)
+    values = as_array(spectra) if settings.units else as_percent(spectra)
+    ids = own_ids(spectra)
+    if ids is None and settings.parameters is None:
+        return with_offset(spectra, settings.offset)
+
+    table = _with_named_bands(spectra, as_table(values))
+    if "id" not in table:
+        table.insert(0, "id", np.arange(1, len(table) + 1) if ids is None else ids)
+    if settings.parameters is not None:
+        (joined,) = Parameters(settings.parameters).joined([table.reset_index(drop=True)], has_ids=ids is not None)
+        table = joined.set_axis(table.index)
+    return with_offset(table, settings.offset)
+
+
+def _with_named_bands(spectra: Spectra, bands: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(spectra, pd.DataFrame):
+        return bands
+    named = spectra.rename(columns=str)
+    return named if set(bands) <= set(named) else bands.set_axis(spectra.index)

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skinsim.core.errors import InputError
+from skinsim.core.units import PROBES_NM, UnitVotes
 
 type Array = NDArray[Any]
 type Spectra = Array | pd.DataFrame
@@ -27,7 +28,7 @@ def as_array(spectra: Spectra) -> Array:
         elif list(spectra.columns) != list(range(len(BANDS))):
             raise InputError("The table needs the columns 400, 410, ..., 700; read_spectra converts other grids.")
     try:
-        values = np.asarray(spectra, dtype=float)
+        values = _floats(spectra)
     except (TypeError, ValueError) as error:
         raise InputError(f"Spectra must be numbers, with NaN for a missing one ({error}).") from error
     if values.ndim != 2 or values.shape[1] != len(BANDS):
@@ -35,9 +36,25 @@ def as_array(spectra: Spectra) -> Array:
     return values
 
 
+def _floats(spectra: Spectra) -> Array:
+    """NaN stands for whatever marks a value as missing: a mask, `pd.NA` or None."""
+    if isinstance(spectra, list | tuple) and any(map(np.ma.isMaskedArray, spectra)):
+        spectra = np.ma.stack(spectra)
+    if isinstance(spectra, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(spectra), np.nan, _floats(spectra.data))
+    try:
+        return np.asarray(spectra, dtype=float)
+    except TypeError:
+        cells = np.asarray(spectra, dtype=object)
+        return np.where(pd.isna(cells), np.nan, cells).astype(float)
+
+
 def as_percent(spectra: Spectra) -> Array:
-    """Like `as_array`, for values that come from a user: fractions are refused."""
+    """Like `as_array`, for values that come from a user: fractions are refused, alone or among percent."""
     values = as_array(spectra)
+    votes = UnitVotes()
+    votes.add(values.T[np.searchsorted(WAVELENGTHS, PROBES_NM)])
+    votes.refuse_mixed("Multiply the fractions by 100.")
     peaks = values[:: len(values) // BLOCK + 1].max(axis=1)
     peaks = peaks[np.isfinite(peaks) & (peaks > 0)]
     if len(peaks) and np.median(peaks) <= 1:
@@ -69,6 +86,18 @@ def as_reference(spectra: Spectra, minimum: int) -> Array:
 def as_table(values: Array) -> pd.DataFrame:
     """Spectra as a table with one column per band."""
     return pd.DataFrame(values, columns=BANDS)
+
+
+def own_ids(spectra: Spectra) -> Array | None:
+    """A table's `id` column, or else its index, unless that only numbers the rows."""
+    if not isinstance(spectra, pd.DataFrame):
+        return None
+    if "id" in spectra:
+        return spectra["id"].to_numpy()
+    index = spectra.index
+    if isinstance(index, pd.MultiIndex):
+        return np.array([" ".join(map(str, levels)) for levels in index])
+    return None if index.name is None and pd.api.types.is_integer_dtype(index) else index.to_numpy()
 
 
 def other_columns(table: pd.DataFrame) -> pd.DataFrame:

@@ -19,6 +19,11 @@ def load_bioskin(swapped: bool = False) -> pd.DataFrame:
     return pd.read_parquet(FILES / ("bioskin_swapped.parquet" if swapped else "bioskin.parquet"))
 
 
+def is_bioskin_run(folder: Path) -> bool:
+    """Two of a run's three files are enough, so that the lack of the third is reported."""
+    return sum((folder / name).exists() for name in RUN_FILES) >= 2
+
+
 def read_bioskin(
     folder: Path | str, spectra: str = "spectra.csv.gz", network_inputs: str = "network_inputs.csv"
 ) -> pd.DataFrame:

@@ -47,6 +47,11 @@ def open_sheets(path: Path) -> Iterable[Sheet]:
     return [_array(path) if magic == b"\x93NUM" else _text(path, gzipped=magic.startswith(b"\x1f\x8b"))]
 
 
+def open_table(path: Path) -> Any:
+    """The file's first sheet."""
+    return next(iter(open_sheets(path)))
+
+
 def _head(rows: Iterable[Sequence[Any]]) -> list[list[str]]:
     """Enough rows to see past a long preamble, but few of a wide table."""
     head, filled = [], 0

@@ -21,6 +21,7 @@ from skinsim.data.bioskin import read_bioskin
 from skinsim.data.formats import MAX_COLUMNS, IssaWorkbook, open_sheets
 from skinsim.data.issa import read_issa_workbook
 from skinsim.data.layout import Layout, find_layout
+from skinsim.data.parameters import Parameters
 from skinsim.data.values import Grid, as_text, detect_units, numbers
 
 SCALES = {"percent": 1, "fraction": 100}
@@ -48,21 +49,33 @@ class SpectraFile:
 
 
 def read_spectra(
-    path: Path | str, wavelengths: str | None = None, units: str | None = None, limit: int | None = None
+    path: Path | str,
+    wavelengths: str | None = None,
+    units: str | None = None,
+    limit: int | None = None,
+    parameters: Path | str | None = None,
 ) -> pd.DataFrame:
     """All spectra of a file: `id`, its other columns, and the bands 400, 410, ..., 700 in percent.
 
     `wavelengths` is "START:STOP:STEP" in nm, for a file that names none. `units` is "percent" or "fraction",
     and detected if not given. `.attrs["description"]` says how the file was read.
     """
-    return open_spectra(path, wavelengths, units, limit).whole()
+    return open_spectra(path, wavelengths, units, limit, parameters).whole()
 
 
 def open_spectra(
-    path: Path | str, wavelengths: str | None = None, units: str | None = None, limit: int | None = None
+    path: Path | str,
+    wavelengths: str | None = None,
+    units: str | None = None,
+    limit: int | None = None,
+    parameters: Path | str | None = None,
 ) -> SpectraFile:
     """Like `read_spectra`, for files of any length, which are read a chunk at a time."""
     path = Path(path)
+    if parameters is not None:
+        file, beside = open_spectra(path, wavelengths, units, limit), Parameters(parameters)
+        words = f"{file.description}; parameters from {beside.path.name}"
+        return SpectraFile(words, file.size, lambda: beside.joined(file.chunks(), has_ids=True))
     if units not in (None, *SCALES):
         raise InputError(f"Units must be percent or fraction, not {units!r}.")
     given = None if wavelengths is None else _parse_wavelengths(wavelengths)

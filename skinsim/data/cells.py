@@ -1,0 +1,95 @@
+"""Sheets of cells, and cells as text or numbers. Nothing here knows of spectra."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import Array
+
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+GAP = r"nan?|#?n/a|null|none"
+CHUNK_CELLS = 2**21
+MAX_COLUMNS = 20_000
+MAX_HELD_CELLS = 20_000_000
+ROW_LENGTH = "length"  # an extra column in chunks of text whose rows differ in their number of cells
+type Cells = pa.Array | pa.ChunkedArray
+type Row = list[str]
+_NUMBER_CELL = re.compile(rf"({NUMBER})\s?%?")
+
+
+@dataclass
+class Sheet:
+    """A table in any format, of which `head` holds the first rows as text.
+
+    `read(start, columns, width)` yields the rows with content from `start` on, in columns named by position.
+    """
+
+    head: list[Row]
+    read: Callable[[int, list[int], int], Iterator[pa.Table]]
+    may_hold_notes: bool = True  # false where the format keeps titles, logs and second headers out of the rows
+
+
+def head_of(rows: Iterable[Sequence[Any]]) -> list[Row]:
+    """Enough rows to see past a long preamble, but few of a wide table."""
+    head, filled = [], 0
+    for row in islice(rows, 500):
+        if len(row) > MAX_COLUMNS:
+            raise InputError(f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum.")
+        head.append(["" if cell is None else str(cell).strip() for cell in row])
+        if (filled := filled + min(len(row) - head[-1].count(""), 100)) > 1400:
+            break
+    return head
+
+
+def by_position(columns: Iterable[int], cells: Iterable[Any]) -> pa.Table:
+    """A chunk as `Sheet.read` yields it."""
+    return pa.table(list(cells), names=[str(column) for column in columns])
+
+
+def cell_at(row: Row, position: int) -> str:
+    return row[position] if position < len(row) else ""
+
+
+def number_in(cell: str) -> float:
+    """One cell's number, or NaN."""
+    match = _NUMBER_CELL.fullmatch(cell)
+    return float(match[1].replace(",", ".")) if match else np.nan
+
+
+def is_text(cells: Cells) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def as_text(cells: Cells) -> Cells:
+    """Cells of any type as text, without the spaces around it."""
+    return pc.utf8_trim_whitespace(cells.cast(pa.string()))
+
+
+def numbers(cells: Cells, scale: float = 1) -> Array:
+    """Cells as floats times `scale`, NaN where there is no number. Text such as 12.5% is never scaled."""
+    if (plain := _plain_numbers(cells)) is not None:
+        return plain if scale == 1 else plain * scale
+    text = pc.replace_substring(as_text(cells), ",", ".")
+    if (plain := _plain_numbers(text)) is not None:
+        return plain * scale
+    bare = pc.utf8_rtrim(pc.replace_substring(text, "−", "-"), "% \xa0\u202f")
+    bare = pc.if_else(pc.match_substring_regex(bare, f"(?i)^({NUMBER}|[-+]?inf(inity)?)$"), bare, None)
+    percent = pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+    return bare.cast(pa.float64()).to_numpy(zero_copy_only=False) * np.where(percent, 1, scale)
+
+
+def _plain_numbers(cells: Cells) -> Array | None:
+    if pa.types.is_boolean(cells.type):
+        return None
+    try:
+        cells[:16].cast(pa.float64(), safe=False)  # a cast words an error for every bad cell, so try a few first
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None

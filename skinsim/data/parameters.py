@@ -1,0 +1,108 @@
+"""A simulator's parameters from a file of their own, joined row for row to its spectra."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from skinsim.core.errors import InputError
+from skinsim.data.carried import as_frame, distinct_names, id_column, plain
+from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, cell_at, number_in
+from skinsim.data.failures import naming
+from skinsim.data.formats import open_table
+
+
+class Parameters:
+    """A table with a row for each spectrum. It is streamed, as the spectra are."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        with naming(self.path):
+            self._sheet = open_table(self.path)
+            self._start, self._width, self._names = _columns(self._sheet)
+            self._id = id_column(self._names)
+            self.size = sum(map(len, self._tables(list(self._names)[:1])))
+
+    def check_count(self, spectra: int) -> None:
+        if spectra != self.size:
+            raise InputError(
+                f"{self.path} has {self.size:,} rows of parameters, but there are {spectra:,} spectra. "
+                "Give one row for each spectrum, in the same order."
+            )
+
+    def joined(self, chunks: Iterable[pd.DataFrame], has_ids: bool) -> Iterator[pd.DataFrame]:
+        """The chunks with the parameters after their `id`. Spectra without ids of their own take the table's."""
+        tables, chunks = self._tables(list(self._names)), iter(chunks)
+        waiting, done = next(tables), 0
+        for chunk in chunks:
+            if (done := done + len(chunk)) > self.size:
+                self.check_count(done + sum(map(len, chunks)))
+            while len(waiting) < len(chunk):
+                waiting = pa.concat_tables([waiting, next(tables)])
+            yield self._beside(chunk, waiting[: len(chunk)], has_ids)
+            waiting = waiting[len(chunk) :]
+        self.check_count(done)
+
+    def _tables(self, columns: list[int]) -> Iterator[pa.Table]:
+        with naming(self.path):
+            for table in self._sheet.read(self._start, columns, self._width):
+                if ROW_LENGTH in table.column_names:
+                    if (table[ROW_LENGTH].to_numpy() > self._width).any():
+                        raise InputError(f"a row has more cells than the header's {self._width}. Remove the surplus.")
+                    table = table.drop_columns(ROW_LENGTH)
+                yield table
+
+    def _beside(self, chunk: pd.DataFrame, table: pa.Table, has_ids: bool) -> pd.DataFrame:
+        names = dict(self._names)
+        if self._id is not None:
+            ids = as_text(table[str(self._id)]).fill_null("").to_pandas().set_axis(chunk.index)
+            is_row_number = plain(names[self._id]) in ("", "indexlevel0", "unnamed0")
+            if not has_ids:
+                chunk = chunk.assign(id=ids)
+            if self._same_ids(chunk["id"].astype(str), ids) or is_row_number:
+                del names[self._id]
+        names = distinct_names(names, taken=map(str, chunk.columns))
+        frame = as_frame({name: table[str(position)] for position, name in names.items()}, chunk.index)
+        return pd.concat([chunk[["id"]], frame, chunk.drop(columns="id")], axis=1)
+
+    def _same_ids(self, ours: pd.Series, theirs: pd.Series) -> bool:
+        """False for a column such as `label` that names something else; ids that disagree are refused."""
+        differs = (ours != theirs).to_numpy()
+        if not differs.any():
+            return True
+        assert self._id is not None
+        name = plain(self._names[self._id])
+        if name.endswith("id") or theirs.isin(ours).all():
+            row = differs.argmax()
+            raise InputError(
+                f"{self.path} has the id {theirs.iloc[row]!r} where the spectra have {ours.iloc[row]!r}. "
+                "Put both in the same order, or remove the ids from the parameters."
+            )
+        return False
+
+
+def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
+    """The first row of values, the table's width, and each column's name."""
+    rows = {index: row for index, row in enumerate(sheet.head) if any(row)}
+    if not rows:
+        raise InputError("there are no parameters. Save a header and one row for each spectrum.")
+    filled = {index: sum(map(bool, row)) for index, row in rows.items()}
+    typical = np.median(list(filled.values())[len(rows) // 2 :])
+    first = next(index for index in rows if filled[index] >= max(typical - 1, min(typical, 2)))  # titles are narrower
+    below = [row for index, row in rows.items() if index > first]
+    header, width = rows[first], len(rows[first])
+    numbered = header == [str(position) for position in range(width)] and width > 1
+    if not numbered and np.isfinite([number_in(cell) for cell in header]).sum() >= filled[first] / 2:
+        return first, width, {position: f"parameter_{position + 1}" for position in range(width)}
+    if not below:
+        raise InputError("there is a header but no parameters below it. Export them again.")
+    if all(len(row) == width + 1 and row[-1] for row in below):  # R writes no heading above its row names
+        header = ["", *header]
+    names = {
+        position: f"parameter_{position + 1}" if numbered else name
+        for position, name in enumerate(header)
+        if name or any(cell_at(row, position) for row in below)
+    }
+    return first + 1, len(header), names
