@@ -58,7 +58,8 @@ def umap_map(reference: Array, others: Array, neighbours: int, seed: int) -> tup
         return distances
 
     within = graph(None)
-    umap = UMAP(neighbours, metric="precomputed", n_epochs=200, random_state=seed, n_jobs=1)
+    start = pca_map(reference)[1][0]  # far quicker to find than the default, spectral, layout
+    umap = UMAP(neighbours, metric="precomputed", init=start, n_epochs=200, random_state=seed, n_jobs=1)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # notes on precomputed distances
         umap.fit(within.maximum(within.T))  # type: ignore[attr-defined]
         return umap.embedding_, umap.transform(graph(others)) if len(others) else np.empty((0, 2))

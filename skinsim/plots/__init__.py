@@ -1,4 +1,4 @@
-"""The paper's figures. Each function takes plain data, a panel per dictionary entry, and returns a Figure."""
+"""The paper's figures. Each function takes plain data, a panel per dictionary entry, and returns a Drawing."""
 
 from skinsim.plots.charts import histograms, intervals, lines, stacked_shares, traces
 from skinsim.plots.diagnosis import acceptance_pairs, departure_map, patterns, swatches

@@ -11,8 +11,10 @@ from skinsim.core.indices import EUMELANIN_CLASSES, eumelanin_class, melanin_ind
 from skinsim.core.shape import derivative, logit
 from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array
 from skinsim.plots import style
+from skinsim.plots.drawing import drawn_later
 
 MOST_CURVES = 300
+CLASS_RANGES = ("MI < 25", "MI 25–50", "MI 50–75", "MI 75–100", "MI ≥ 100")
 LABELS: dict[Callable[[Array], Array], str] = {
     as_array: style.REFLECTANCE,
     derivative: "Slope (points per nm)",
@@ -20,6 +22,7 @@ LABELS: dict[Callable[[Array], Array], str] = {
 }
 
 
+@drawn_later
 def curves(
     groups: Mapping[str, Spectra],
     quantity: Callable[[Array], Array] = as_array,
@@ -53,7 +56,8 @@ def by_verdict(values: Array, accepted: Array) -> dict[str, Array]:
 def by_class(values: Array) -> dict[str, Array]:
     """All spectra, then each eumelanin class."""
     classes = eumelanin_class(melanin_index(values))
-    return {"All": values} | {name: values[classes == name] for name in EUMELANIN_CLASSES}
+    ranges = zip(EUMELANIN_CLASSES, CLASS_RANGES, strict=True)
+    return {"All": values} | {f"{name}, {span}": values[classes == name] for name, span in ranges}
 
 
 def spread(values: Array) -> pd.DataFrame:
