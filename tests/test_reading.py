@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS, FAULT, WAVELENGTHS
-from skinsim.data import formats, layout
+from skinsim.data import cells
+from skinsim.data.formats import text as text_format
 from skinsim.data.tables import as_numbers, open_spectra, read_spectra
 from skinsim.data.writing import EXTENSIONS, write_table
 
@@ -43,8 +44,8 @@ def read(tmp_path):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK_TEXT", 2000)
-    monkeypatch.setattr(formats, "CHUNK_CELLS", 400)
+    monkeypatch.setattr(text_format, "CHUNK_TEXT", 2000)
+    monkeypatch.setattr(cells, "CHUNK_CELLS", 400)
 
 
 def assert_same(actual, expected):
@@ -124,7 +125,7 @@ def test_separators_and_decimal_commas(read, clean, separator, decimal):
 
 
 def test_spectra_in_columns_may_be_numbered_like_wavelengths(read):
-    values = ramp(WAVELENGTHS, 320).set_axis(range(390, 710))
+    values = ramp(WAVELENGTHS, 320).set_axis(range(390, 710)) / 5
     table = read(values.T.rename_axis("wavelength").reset_index())
     assert table["id"][0] == "390"
     np.testing.assert_allclose(table[BANDS], values)
@@ -172,9 +173,9 @@ def test_arrays_of_one_and_three_dimensions(read, small_chunks):
 
 
 @reusing_folder
-@given(start=st.floats(350, 400), step=st.floats(1, 10), descending=st.booleans(), seed=st.integers(0, 99))
-def test_interpolation_is_linear(read, start, step, descending, seed):
-    grid = np.arange(start, 720, step).round(2)
+@given(start=st.floats(350, 400), descending=st.booleans(), seed=st.integers(0, 99))
+def test_a_shifted_10_nm_grid_is_interpolated_linearly(read, start, descending, seed):
+    grid = np.arange(start, 720, 10).round(2)
     values = pd.DataFrame(np.random.default_rng(seed).uniform(5, 60, (2, len(grid))), columns=grid)
     table = read(values.iloc[:, ::-1] if descending else values)
     np.testing.assert_allclose(table[BANDS], [np.interp(WAVELENGTHS, grid, row) for row in values.values])
@@ -184,7 +185,7 @@ def test_interpolation_is_linear(read, start, step, descending, seed):
     ("grid", "message"),
     [
         (range(410, 701, 10), "do not cover"),
-        (range(400, 699, 2), "do not cover"),
+        (range(400, 697, 2), "do not cover"),
         (range(400, 701, 20), "between 400 and 420 nm"),
         (range(400, 701, 100), "too coarse"),
         ([*WAVELENGTHS, 550], "550 nm occurs twice"),
@@ -227,7 +228,7 @@ def test_long_form(read, clean, monkeypatch):
     assert_same(read(pd.concat([long, finer])), clean)
     with pytest.raises(InputError, match="'007' has two different values at 400 nm"):
         read(pd.concat([long, long.head(1).assign(reflectance=9)]))
-    monkeypatch.setattr(layout, "MAX_UNSTREAMED_CELLS", 100)
+    monkeypatch.setattr(cells, "MAX_HELD_CELLS", 100)
     with pytest.raises(InputError, match="limited to 100 cells"):
         read(long)
 
@@ -325,7 +326,8 @@ def test_as_numbers():
 def test_original_files(originals, issa, bioskin):
     assert_same(read_spectra(next((originals / "issa").glob("*.xlsx")))[BANDS], issa[BANDS])
     assert_same(read_spectra(originals / "bioskin"), bioskin)
-    assert_same(read_spectra(originals / "bioskin/spectra.csv.gz")[BANDS], bioskin[BANDS])
+    averaged = read_spectra(originals / "bioskin/spectra.csv.gz")[BANDS]
+    assert 0 < (averaged - bioskin[BANDS]).abs().to_numpy().mean() < 0.05
 
 
 def test_very_dark_spectra_in_either_unit(read, originals):

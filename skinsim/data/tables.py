@@ -1,14 +1,14 @@
-"""The one reader of users' spectra. docs/formats.md lists what it accepts."""
+"""The one reader of users' spectra. docs/formats.md lists what it accepts.
 
-import csv
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+Its rule: find the readings that a file allows; go on if the file settles which is meant, and otherwise refuse,
+naming the alternatives and the remedy. `formats` opens the file, `layouts` finds the spectra in a table,
+`quantities` chooses among series by their names, and `grid` takes each spectrum to the 31 bands.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,17 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import BANDS, FAULT, Array
-from skinsim.data.bioskin import read_bioskin
-from skinsim.data.formats import MAX_COLUMNS, IssaWorkbook, open_sheets
-from skinsim.data.issa import read_issa_workbook
-from skinsim.data.layout import Layout, find_layout
+from skinsim.core.spectra import FAULT, Array
+from skinsim.core.units import UnitVotes
+from skinsim.data import cells
+from skinsim.data.blocks import Block, Chunk, Hints, Reading
+from skinsim.data.converting import UNITS, as_frames
+from skinsim.data.failures import naming
+from skinsim.data.formats import read_file
+from skinsim.data.grid import Grid, grid_of
 from skinsim.data.parameters import Parameters
-from skinsim.data.values import Grid, as_text, detect_units, numbers
 
-SCALES = {"percent": 1, "fraction": 100}
 HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
-_DAMAGE = (  # what the libraries raise on a broken file; NumPy parses its header as Python
-    *(OSError, EOFError, ValueError, SyntaxError, TokenError),
-    *(csv.Error, zlib.error, zipfile.BadZipFile, pa.ArrowException),
-)
 
 
 @dataclass
@@ -55,10 +52,11 @@ def read_spectra(
     limit: int | None = None,
     parameters: Path | str | None = None,
 ) -> pd.DataFrame:
-    """All spectra of a file: `id`, its other columns, and the bands 400, 410, ..., 700 in percent.
+    """All spectra of a file or folder: `id`, its other columns, and the bands 400, 410, ..., 700 in percent.
 
-    `wavelengths` is "START:STOP:STEP" in nm, for a file that names none. `units` is "percent" or "fraction",
-    and detected if not given. `.attrs["description"]` says how the file was read.
+    `wavelengths` is "START:STOP:STEP" in nm, for a file that names none. `units` is "percent", "fraction" or
+    "absorbance"; the first two are detected if not given. `parameters` is a table with a row for each spectrum,
+    whose columns are added. `.attrs["description"]` says how the file was read.
     """
     return open_spectra(path, wavelengths, units, limit, parameters).whole()
 
@@ -72,23 +70,20 @@ def open_spectra(
 ) -> SpectraFile:
     """Like `read_spectra`, for files of any length, which are read a chunk at a time."""
     path = Path(path)
-    if parameters is not None:
-        file, beside = open_spectra(path, wavelengths, units, limit), Parameters(parameters)
-        words = f"{file.description}; parameters from {beside.path.name}"
-        return SpectraFile(words, file.size, lambda: beside.joined(file.chunks(), has_ids=True))
-    if units not in (None, *SCALES):
-        raise InputError(f"Units must be percent or fraction, not {units!r}.")
+    if units not in (None, *UNITS):
+        raise InputError(f"Units must be percent, fraction or absorbance, not {units!r}.")
     given = None if wavelengths is None else _parse_wavelengths(wavelengths)
-    try:
-        if not path.is_dir():
-            with _naming(path):
-                return _open_table(path, given, units, limit)
-        name, table = "BioSkin run, fractions", read_bioskin(path)
-    except IssaWorkbook:
-        name, table = "ISSA workbook, percent", read_issa_workbook(path)
-    with _naming(path):
-        _refuse_past(limit, len(table))
-    return SpectraFile(f"{name}, bands taken as they are", len(table), lambda: iter([table]))
+    beside = None if parameters is None else Parameters(parameters)
+    with naming(path):
+        reading = read_file(path, Hints(given, units == "absorbance", beside.path if beside else None))
+        file = _open(path, reading, None if reading.units else given, units, limit)
+    if beside is None:
+        return file
+    if file.size is not None:
+        beside.check_count(file.size)
+    has_ids = any("id" in block.carried for block in reading.blocks)
+    description = f"{file.description}; parameters from {beside.path.name}"
+    return SpectraFile(description, beside.size, lambda: beside.joined(file.chunks(), has_ids))
 
 
 def as_numbers(column: pd.Series) -> pd.Series | None:
@@ -98,7 +93,7 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     [0.5, nan, 2.0]
     """
     text = column.astype(str)
-    values = pd.Series(numbers(pa.chunked_array(pa.array(text))), column.index, name=column.name)
+    values = pd.Series(cells.numbers(pa.array(text)), column.index, name=column.name, copy=True)
     gaps = text.isna() | text.str.strip().str.lower().isin(["", "na", "n/a", "#n/a", "nan", "null"])
     return values if values.notna().any() and (values.notna() | gaps).all() else None
 
@@ -107,89 +102,64 @@ def _parse_wavelengths(text: str) -> Array:
     try:
         start, stop, step = map(float, text.split(":"))
         steps = abs((stop - start) / step)
-        if 0 < steps < MAX_COLUMNS and abs(steps - round(steps)) < 0.01:
+        if 0 < steps < cells.MAX_COLUMNS and abs(steps - round(steps)) < 0.01:
             return np.linspace(start, stop, round(steps) + 1)
     except (ValueError, ZeroDivisionError):
         pass
     raise InputError(
         f"Wavelengths must be START:STOP:STEP in nm, such as 380:780:5, with STOP a whole number of steps "
-        f"(under {MAX_COLUMNS:,}) from START; got {text!r}."
+        f"(under {cells.MAX_COLUMNS:,}) from START; got {text!r}."
     )
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Turn whatever a bad file causes into one message that names it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path}: the text changes encoding ({error}). Save it as UTF-8.") from error
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path}: the file is damaged or not a table ({' '.join(str(error).split()).rstrip('.')}). "
-            "Export it again as CSV, xlsx, Parquet or .npy."
-        ) from error
+def _open(path: Path, reading: Reading, given: Array | None, units: str | None, limit: int | None) -> SpectraFile:
+    grid_words = [_checked_grid(block, given).words for block in reading.blocks]
 
+    def read(probes_only: bool = False) -> Iterator[tuple[Grid, Chunk]]:
+        count = 0
+        for block in reading.blocks:
+            grid = grid_of(block.wavelengths)
+            for chunk in block.read(grid.used[grid.probes] if probes_only else grid.used, not probes_only):
+                if limit is not None and (count := count + chunk.size) > limit:
+                    raise InputError(f"it has more than the limit of {limit:,} spectra. Use a sample of them.")
+                yield grid, chunk
 
-def _refuse_past(limit: int | None, count: int) -> None:
-    if limit is not None and count > limit:
-        raise InputError(f"it has more than the limit of {limit:,} spectra. Use a sample of them.")
-
-
-def _first_layout(path: Path, given: Array | None) -> tuple[str, Layout]:
-    failures: list[tuple[int, str]] = []
-    for sheet in open_sheets(path):
-        try:
-            return sheet.format, find_layout(sheet, given)
-        except InputError as error:
-            failures.append((sum(map(len, sheet.head)), f"{error} (Read as {sheet.format}.)"))
-    raise InputError(max(failures)[1])  # that of the largest sheet
-
-
-def _open_table(path: Path, given: Array | None, units: str | None, limit: int | None) -> SpectraFile:
-    file_format, layout = _first_layout(path, given)
-    grid, own = Grid(layout.wavelengths), sorted(layout.wavelengths.values())
-    if given is not None and (len(given) != len(own) or not np.allclose(np.sort(given), own, atol=0.01)):
-        raise InputError(f"it names other wavelengths itself ({grid.words}). Leave out --wavelengths.")
-
-    def tables(columns: list[int]) -> Iterator[tuple[int, pa.Table]]:
-        done = 0
-        for table in whole or filter(len, layout.read(columns)):
-            _refuse_past(limit, done + len(table))
-            yield done, table
-            done += len(table)
+    held = list(islice(read(), HELD_CHUNKS + 1))
+    if not held:
+        raise InputError("there is a header but no spectra below it. Export the spectra again.")
+    size: int | None = sum(chunk.size for _, chunk in held)
+    if len(held) > HELD_CHUNKS:
+        held, size = [], None
+    source = "fixed" if reading.units else "given" if units else "detected"
+    if (settled := reading.units or units) is None:  # from the whole file, as its start may be all dark
+        probes = (chunk.at(grid.probes).values() for grid, chunk in held)
+        settled, size = _detected_units(probes if held else (chunk.values() for _, chunk in read(probes_only=True)))
 
     def chunks() -> Iterator[pd.DataFrame]:
-        with _naming(path):
-            for done, table in tables(wanted):
-                yield _frame(table, done, layout.carried, *grid.bands(table, scale))
+        with naming(path):
+            yield from as_frames(held or read(), reading.blocks, settled)
 
-    wanted = [*layout.carried, *grid.columns]
-    whole = list(islice(filter(len, layout.read(wanted)), HELD_CHUNKS + 1))
-    if not whole:
-        raise InputError("there is a header but no spectra below it. Export the spectra again.")
-    whole, size = (whole, sum(map(len, whole))) if len(whole) <= HELD_CHUNKS else ([], None)
-    source = "given" if units else "detected"
-    if units is None:  # from the whole file, as its start may be all dark
-        probed = (np.array([numbers(table[str(j)]) for j in grid.probes]) for _, table in tables(grid.probes))
-        units, size = detect_units(tqdm(probed, "Detecting units", unit=" chunks", delay=2, leave=False))
-    scale = SCALES[units]
-    return SpectraFile(f"{file_format}; {layout.words}; {grid.words}; units: {units} ({source})", size, chunks)
+    return SpectraFile(_description(reading, grid_words, f"units: {settled} ({source})"), size, chunks)
 
 
-def _frame(table: pa.Table, done: int, carried: dict[int, str], bands: Array, faults: pd.Series) -> pd.DataFrame:
-    columns = {name: table[str(position)] for position, name in carried.items()}
-    columns |= {name: as_text(cells) for name, cells in columns.items() if cells.type == pa.string()}
-    ids = columns.pop("id") if "id" in columns else pa.array(np.arange(done, done + len(table)) + 1)
-    others = pa.table({"id": as_text(ids).fill_null("")} | columns).to_pandas(types_mapper=_nullable)
-    frame = pd.concat([others, pd.DataFrame(bands, columns=BANDS, copy=False), faults.rename(FAULT)], axis=1)
-    return frame.set_axis(pd.RangeIndex(done, done + len(table)))
+def _checked_grid(block: Block, given: Array | None) -> Grid:
+    grid, own = grid_of(block.wavelengths), np.sort(block.wavelengths)
+    if given is not None and (len(given) != len(own) or not np.allclose(np.sort(given), own, atol=0.01)):
+        raise InputError(f"it names other wavelengths itself ({grid.words}). Leave out --wavelengths.")
+    return grid
 
 
-def _nullable(kind: pa.DataType) -> pd.ArrowDtype | None:
-    """Integers and booleans must not change type in the chunks that have gaps."""
-    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_boolean(kind) else None
+def _detected_units(probes: Iterable[Array]) -> tuple[str, int]:
+    votes = UnitVotes()
+    for values in tqdm(probes, "Detecting units", unit=" chunks", delay=2, leave=False):
+        votes.add(values)
+    return votes.winner(), votes.size
+
+
+def _description(reading: Reading, grids: list[str], units: str) -> str:
+    """Format, layout, what was chosen or assumed, grid and units."""
+    layouts = dict.fromkeys(block.layout for block in reading.blocks)
+    notes = dict.fromkeys([*reading.notes, *(note for block in reading.blocks for note in block.notes)])
+    count = len({block.wavelengths.tobytes() for block in reading.blocks})
+    grid = grids[0] if count == 1 else f"{count:,} grids, the first of {grids[0]}"
+    return "; ".join([reading.format, *islice(layouts, 3), *islice(notes, 10), grid, units])

@@ -1,0 +1,201 @@
+"""Delimited text, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from skinsim.core.errors import InputError
+from skinsim.data import cells
+from skinsim.data.blocks import Hints, Reading
+from skinsim.data.cells import NUMBER, ROW_LENGTH, Row, Sheet, by_position, head_of
+from skinsim.data.layouts import find_blocks
+
+CHUNK_TEXT = 2**24
+MAX_LINE = 2**21  # characters; ample for the widest table allowed
+MAX_EXPORT_MB = 250
+_NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
+
+
+def read(path: Path, hints: Hints) -> Reading:
+    text = open_text(path)
+    name = f"{'gzipped ' * _is_gzipped(path)}text separated by {text.delimiter!r}"
+    return Reading(name, find_blocks(text.sheet, hints))
+
+
+def start_of(path: Path) -> str:
+    """Enough of any file to tell its format: a character for each byte, but UTF-16 as its text."""
+    with _open_bytes(path) as file:
+        start = file.read(2**14)
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return start.decode("utf-16", "ignore")
+    return start.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+
+
+def open_text(path: Path) -> "Text":
+    with _open_bytes(path) as file:
+        sample = file.read(CHUNK_TEXT)
+    is_whole = len(sample) < CHUNK_TEXT
+    encoding = _encoding(sample, is_whole)
+    if is_whole:
+        return Text(lambda: io.TextIOWrapper(io.BytesIO(sample), encoding))
+    return Text(lambda: io.TextIOWrapper(_open_bytes(path), encoding))
+
+
+def whole_text(path: Path) -> str:
+    """An instrument's export, which is held in memory."""
+    with open_text(path).open() as stream:
+        parts = list(islice(iter(lambda: stream.read(10**6), ""), MAX_EXPORT_MB + 1))
+    if len(parts) > MAX_EXPORT_MB:
+        raise InputError(f"an instrument's export is limited to {MAX_EXPORT_MB} MB. Save it as plain CSV.")
+    return "".join(parts)
+
+
+def text_of(content: str) -> "Text":
+    encoded = content.encode()
+    return Text(lambda: io.TextIOWrapper(io.BytesIO(encoded), "utf-8"))
+
+
+@dataclass
+class Text:
+    """Text that can be opened again for each pass."""
+
+    open: Callable[[], IO[str]]
+
+    @cached_property
+    def _first_lines(self) -> list[str]:
+        lines, size = [], 0
+        with self.open() as stream:
+            for line in islice(_lines(stream), 500):
+                lines.append(re.sub(r"^#(?=[\w ]) *", "", line))  # numpy.savetxt writes its header as a comment
+                if (size := size + len(line)) > MAX_LINE:
+                    break
+        if any("\0" in line for line in lines[:1]):
+            raise InputError(
+                "this is a binary file, such as an instrument's own or an ENVI image. "
+                "Export it as text, xlsx, Parquet or .npy."
+            )
+        return lines
+
+    @cached_property
+    def delimiter(self) -> str:
+        """The right separator is the one that leaves the most numbers, whatever the titles and decimal commas."""
+        lines = [line for line in self._first_lines if line.strip()]
+        probe = lines[:: len(lines) // 12 + 1]
+
+        def count_numbers(candidate: str) -> int:
+            return sum(bool(_NUMBER_CELL.fullmatch(cell)) for line in probe for cell in line.split(candidate)[:400])
+
+        return max("\t;,| ", key=count_numbers)
+
+    @property
+    def sheet(self) -> Sheet:
+        return Sheet(head_of(self._split(self._first_lines)), self._read)
+
+    def _split(self, lines: Iterable[str], strict: bool = False) -> Any:
+        if self.delimiter == " ":  # aligned columns may be padded with both
+            lines = (line.replace("\t", " ") for line in lines)
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+
+    def _read(self, start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
+        with self.open() as stream:
+            lines = _lines(stream)
+            done = len(list(islice(self._split(lines), start)))
+            while text := stream.read(CHUNK_TEXT) + next(lines, ""):
+                if (table := _regular_rows(text, self.delimiter, columns, width)) is not None:
+                    done += len(table)
+                    yield table
+                    continue
+                for rows in self._batches(text, lines, done, width):
+                    yield _ragged_rows(rows, columns, width)
+                done += text.count("\n")
+
+    def _batches(self, text: str, rest: Iterator[str], done: int, width: int) -> Iterator[list[Row]]:
+        """The rows of `text`, running on into the `rest` to finish a quoted cell."""
+        count = text.count("\n") + (not text.endswith("\n"))
+        reader, rows = self._split(chain(_lines(io.StringIO(text)), rest), strict=True), []
+        while (line := reader.line_num) < count:
+            try:
+                rows.append(next(reader))
+            except csv.Error as error:
+                raise InputError(f"line {done + line + 1}: {error}. Close the quotes there.") from error
+            if len(rows) * width > cells.CHUNK_CELLS / 4 or reader.line_num >= count:
+                yield rows
+                rows = []
+
+
+def _is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _open_bytes(path: Path) -> Any:
+    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
+
+
+def _encoding(sample: bytes, is_whole: bool) -> str:
+    if sample.isascii():
+        return "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    uncut = sample if is_whole else sample.rstrip(bytes(range(128, 256)))  # no half of a character at the end
+    uncut = uncut if is_whole or not sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample[:2] + b"  "
+    found = UnicodeDammit(uncut, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
+    return re.sub("[lb]e$", "", found).replace("utf-8", "utf-8-sig")  # these codecs take off the byte-order mark
+
+
+def _lines(stream: IO[str]) -> Iterator[str]:
+    while line := stream.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise InputError(f"a line is past the limit of {MAX_LINE:,} characters. Save a row per spectrum.")
+        yield line
+
+
+def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> pa.Table | None:
+    """The cells as text at pyarrow's speed; None if there are blank, ragged or space-aligned rows."""
+    from pyarrow import csv as arrow
+
+    blank = r'[ \t",;|]+(\n|\Z)'
+    if (
+        re.match(blank, text)
+        or re.search(rf"\n{blank}", text)
+        or ('"' in text and (text.count('"') % 2 or f'{delimiter} "' in text))
+        or (delimiter == " " and ("  " in text or "\n " in text or "\t" in text or text[0] == " "))
+    ):
+        return None
+    names = [str(column) for column in columns]
+    try:
+        return arrow.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow.ReadOptions(
+                column_names=[str(column) for column in range(width)],
+                use_threads=False,
+                block_size=2**20 * (1 + width // 256),  # each block costs something for every column
+            ),
+            arrow.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
+            arrow.ConvertOptions(
+                include_columns=names,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _ragged_rows(rows: list[Row], columns: list[int], width: int) -> pa.Table:
+    rows = [row for row in rows if "".join(row).strip()]
+    lengths = [len(row) if "".join(row[width:]).strip() else min(len(row), width) for row in rows]
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    table = by_position(columns, (pa.array([row[column] or None for row in rows], "string") for column in columns))
+    return table.append_column(ROW_LENGTH, pa.array(lengths, "int32"))

@@ -1,0 +1,131 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from skinsim.core.errors import InputError
+from skinsim.data import cells
+from skinsim.data.blocks import Hints, Reading
+from skinsim.data.cells import Sheet, by_position, head_of
+from skinsim.data.layouts import find_blocks
+from skinsim.data.quantities import Kind, check_stated_quantity, kind_of, listed, reflectance_among
+
+MAX_WORKBOOK_MB = 250
+MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most of it is empty
+_FILLED_CELL = re.compile(rb"""c [^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>/]*>""")
+
+
+def read(path: Path, hints: Hints) -> Reading:
+    """The first visible sheet that holds spectra; but Reflectance before Transmittance, and SCI before SCE."""
+    refuse_past_limits(path)
+    failures = []
+    with _opened(path) as book:
+        visible = _visible(book)
+        for name in _best_first(visible, hints):
+            sheet = _sheet(book, name)
+            try:
+                blocks = find_blocks(sheet, hints)
+                if kind_of(name) is not Kind.UNKNOWN:
+                    check_stated_quantity([name], "", hints.absorbance)
+            except InputError as error:
+                failures.append((sum(map(len, sheet.head)), f"sheet {name!r}: {error}"))
+                continue
+            others = [other for other in book.sheet_names if other != name]
+            return Reading(f"workbook, sheet {name!r}", blocks, [f"sheets not read: {listed(others)}"] * bool(others))
+        hidden = [name for name in book.sheet_names if name not in visible]
+    advice = f" Hidden sheets are not read: {listed(hidden)}." if hidden else ""
+    raise InputError(max(failures)[1] + advice)  # that of the largest sheet
+
+
+def first_sheet(path: Path) -> Sheet:
+    refuse_past_limits(path)
+    with _opened(path) as book:
+        return _sheet(book, _visible(book)[0])
+
+
+def sheet_names(path: Path) -> list[str]:
+    _refuse_past_size(path)
+    with zipfile.ZipFile(path) as archive:  # calamine would first read all the workbook's text
+        return re.findall(r'sheet [^<>]*?name="([^"]*)"', archive.read("xl/workbook.xml").decode(errors="replace"))
+
+
+def refuse_past_limits(path: Path) -> None:
+    """A sheet is held as a full rectangle, so one far cell would take more memory than there is."""
+    if not zipfile.is_zipfile(path):
+        return
+    _refuse_past_size(path)
+    with zipfile.ZipFile(path) as archive:
+        for member in (name for name in archive.namelist() if re.fullmatch(r"xl/.*sheets/[^/]*\.xml", name)):
+            letters, last_row, filled = b"A", 1, 0
+            with archive.open(member) as file:
+                while part := file.read(2**22):
+                    part += file.peek(256)[:256]  # type: ignore[attr-defined]  # a tag may straddle two parts
+                    if found := _FILLED_CELL.findall(part):
+                        columns, rows = zip(*found, strict=True)
+                        letters = max({letters, *columns}, key=lambda name: (len(name), name))
+                        last_row, filled = max(last_row, *map(int, set(rows))), filled + len(found)
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+            if width * last_row > max(MAX_SPARSE_CELLS, 2 * filled):
+                raise InputError(
+                    f"a sheet reaches out to cell {letters.decode()}{last_row}, but is nearly empty. "
+                    "Delete the stray cells far from the table, or save the sheet as CSV."
+                )
+
+
+def _refuse_past_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_MB * 1e6:
+            raise InputError(f"unzipped, it is past the limit of {MAX_WORKBOOK_MB} MB. Save it as CSV.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except CalamineError as error:
+        raise ValueError(error) from error
+
+
+def _visible(book: Any) -> list[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    shown = (SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet)
+    if names := [sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == shown]:
+        return names
+    raise InputError("it has no visible sheet. Unhide the one with the table.")
+
+
+def _best_first(names: list[str], hints: Hints) -> list[str]:
+    best = []
+    with suppress(InputError):
+        best = [names[at] for at in reflectance_among(names, hints.absorbance)]
+    return list(dict.fromkeys([*best, *names]))
+
+
+def _sheet(book: Any, name: str) -> Sheet:
+    rows = book.get_sheet_by_name(name).to_python()
+
+    def read_rows(start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
+        filled = [row for row in rows[start:] if any(str(cell).strip() for cell in row)]
+        table = by_position(columns, (_typed(row[column] for row in filled) for column in columns))
+        return map(pa.table, table.to_batches(cells.CHUNK_CELLS // width + 1))
+
+    head = [[re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in row] for row in head_of(rows)]
+    return Sheet(head, read_rows)
+
+
+def _typed(column: Iterable[Any]) -> pa.Array:
+    """The cells with their type if they share one, and otherwise as text. Excel stores the id 7 as 7.0."""
+    values = [int(cell) if type(cell) is float and cell % 1 == 0 and abs(cell) < 2**53 else cell for cell in column]
+    kinds = {type(value) for value in values if value != ""}
+    is_uniform = len(kinds) == 1 or kinds == {int, float}
+    return pa.array([None if value == "" else value if is_uniform else str(value) for value in values])

@@ -1,0 +1,146 @@
+"""From a file's wavelengths to the 31 bands, through the passband of a 10 nm instrument."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import WAVELENGTHS, Array, fault_codes
+from skinsim.core.units import PROBES_NM
+
+PASSBAND_NM = 10  # the triangle's width at half height, and so half its base
+MAX_STEP_NM = 10  # a wider step blurs the haemoglobin dips at 542 and 577 nm
+MAX_SHORTFALL_NM = 2  # by which a grid may miss 400 or 700 nm
+MAX_LOST_SHARE = 0.24  # of a passband, to stray pixels: one pixel at a step of 2 nm, but none at 2.5 nm
+SPIKE_POINTS, SPIKE_NOISES = 2, 8  # a spike leaves its neighbours by this much, plus this many typical steps
+
+
+def covers(wavelengths: Array) -> bool:
+    """Whether the wavelengths reach both ends of the 31 bands, or nearly."""
+    low, high = WAVELENGTHS[0] + MAX_SHORTFALL_NM, WAVELENGTHS[-1] - MAX_SHORTFALL_NM
+    return len(wavelengths) > 0 and bool(np.min(wavelengths) <= low and np.max(wavelengths) >= high)
+
+
+def grid_of(wavelengths: Array) -> "Grid":
+    """The files of one instrument share a grid, which is then worked out once."""
+    return _cached_grid(np.asarray(wavelengths, float).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _cached_grid(wavelengths: bytes) -> "Grid":
+    return Grid(np.frombuffer(wavelengths))
+
+
+class Grid:
+    """Each band is a straight line's value there, fitted to the pixels with triangular weights.
+
+    With pixels evenly on both sides that is their weighted mean. At the end of a grid the line takes out the
+    bias of a one-sided mean, and between two pixels 10 nm apart it is linear interpolation.
+
+    `used` holds the positions of the pixels that matter, `nm` their wavelengths, and `probes` says which
+    of them tell the units.
+    """
+
+    def __init__(self, wavelengths: Array) -> None:
+        order = np.argsort(wavelengths, kind="stable")
+        nm = np.round(wavelengths[order], 3)
+        self.words = f"{len(nm)} bands from {nm[0]:g} to {nm[-1]:g} nm"
+        if not covers(nm):
+            raise InputError(f"its {self.words} do not cover 400-700 nm. Export that whole range.")
+        first = max(np.searchsorted(nm, WAVELENGTHS[0], "right") - 1, 0)
+        last = min(np.searchsorted(nm, WAVELENGTHS[-1]), len(nm) - 1)
+        needed = (nm >= nm[first]) & (nm <= nm[last])
+        _check_steps(nm[needed])
+        used = needed | ((nm > WAVELENGTHS[0] - PASSBAND_NM) & (nm < WAVELENGTHS[-1] + PASSBAND_NM))
+        self.used, self.nm, self._needed = order[used], nm[used], needed[used]
+        self.probes = np.array([np.abs(self.nm - probe).argmin() for probe in PROBES_NM])
+
+        self._offsets = self.nm - WAVELENGTHS[:, None]
+        self._shares = np.maximum(1 - np.abs(self._offsets) / PASSBAND_NM, 0) * np.gradient(self.nm) / PASSBAND_NM
+        for band in np.flatnonzero((self._shares > 0).sum(axis=1) < 2):  # a line needs two pixels
+            self._shares[band, np.argsort(np.abs(self._offsets[band]))[:2]] += 1e-3
+        self._weights = self._line_weights()
+        self._is_exact = np.array_equal(self.nm, WAVELENGTHS)
+        self._is_fine = bool(self._shares.max() <= MAX_LOST_SHARE)
+        how = "interpolated" if np.median(np.diff(self.nm)) > 9 else f"averaged over {PASSBAND_NM} nm passbands"
+        self.words += ", taken as they are" if self._is_exact else f", {how}"
+        if nm[0] > WAVELENGTHS[0] or nm[-1] < WAVELENGTHS[-1]:
+            self.words += ", extended to 400-700 nm"
+
+    def bands(self, values: Array) -> tuple[Array, Array]:
+        """The (31, n) bands of (pixels, n) values in percent, and the pixel that spoils each spectrum, or -1.
+
+        A spoiling value shows in the nearest band, so that the bands alone give the right verdict.
+        """
+        with np.errstate(all="ignore"):
+            bands = values if self._is_exact else self._weights @ values
+            suspect = ~((values.min(axis=0) > 0) & (values.max(axis=0) < 100))
+            if self._is_fine:
+                suspect |= _may_have_spikes(values)
+            spoilers = np.full(values.shape[1], -1)
+            if len(rows := np.flatnonzero(suspect)):
+                bands[:, rows], spoilers[rows] = self._mended(values[:, rows])
+        return bands, spoilers
+
+    def _mended(self, values: Array) -> tuple[Array, Array]:
+        """Like `bands`, leaving out the pixels that cannot be used."""
+        needed = self._needed[:, None]
+        unphysical = ~((values > 0) & (values < 100))
+        spoiled = (unphysical & needed).any(axis=0)
+        left_out = unphysical
+        if self._is_fine:  # noise may cross 0%, and is averaged like any other value
+            strays = ~np.isfinite(values) | _spikes(values) | (unphysical & ~needed)
+            few = (self._shares @ (strays & needed)).max(axis=0) <= MAX_LOST_SHARE
+            spoiled &= ~few
+            left_out = np.where(few, strays, unphysical)
+        bands = values if self._is_exact else self._lines_through(values, ~left_out)
+
+        spoilers = np.where(spoiled, (fault_codes(values) * needed).argmax(axis=0), -1)
+        rows = np.flatnonzero(spoiled)
+        nearest_band = np.abs(self._offsets).argmin(axis=0)
+        if not self._is_exact:  # a band without pixels must not make a spectrum at 0% or 100% look incomplete
+            bands[:, rows] = np.where(np.isnan(bands[:, rows]), values[spoilers[rows], rows], bands[:, rows])
+        bands[nearest_band[spoilers[rows]], rows] = values[spoilers[rows], rows]
+        return bands, spoilers
+
+    def _line_weights(self) -> Array:
+        shares, offsets = self._shares, self._offsets
+        s0, s1, s2 = ((shares * offsets**power).sum(axis=1, keepdims=True) for power in range(3))
+        return shares * (s2 - s1 * offsets) / (s0 * s2 - s1**2)
+
+    def _lines_through(self, values: Array, kept: Array) -> Array:
+        """The same fit for each spectrum's own pixels; their mean where only one is left."""
+        s0, s1, s2 = ((self._shares * self._offsets**power) @ kept for power in range(3))
+        t0, t1 = ((self._shares * self._offsets**power) @ np.where(kept, values, 0) for power in range(2))
+        spread = s0 * s2 - s1**2
+        return np.where(spread > 1e-6 * s0**2, (s2 * t0 - s1 * t1) / spread, t0 / s0)
+
+
+def _check_steps(nm: Array) -> None:
+    steps = np.diff(nm)
+    if (steps == 0).any():
+        raise InputError(
+            f"the wavelength {nm[steps.argmin()]:g} nm occurs twice. "
+            "Remove or rename one of the two, or save each export as a file of its own."
+        )
+    if steps.max().round() > MAX_STEP_NM:
+        gap = steps.argmax()
+        raise InputError(
+            f"there is no band between {nm[gap]:g} and {nm[gap + 1]:g} nm, which is too coarse "
+            f"to judge. Export the spectra at steps of {MAX_STEP_NM} nm or less."
+        )
+
+
+def _may_have_spikes(values: Array) -> Array:
+    steps = np.diff(values, axis=0)
+    return (steps.max(axis=0) > SPIKE_POINTS) | (steps.min(axis=0) < -SPIKE_POINTS)
+
+
+def _spikes(values: Array) -> Array:
+    """Pixels far from the median of their five: hot or dead ones, alone or in pairs."""
+    padded = np.pad(values, ((2, 2), (0, 0)), mode="reflect")
+    a, b, c, d, e = (padded[shift : shift + len(values)] for shift in range(5))
+    low, high = np.fmax(np.fmin(a, b), np.fmin(d, e)), np.fmin(np.fmax(a, b), np.fmax(d, e))
+    median = np.fmax(np.fmin(low, high), np.fmin(np.fmax(low, high), c))
+    typical_step = np.median(np.nan_to_num(np.abs(np.diff(values, axis=0)), posinf=0), axis=0)
+    return np.abs(values - median) > SPIKE_POINTS + SPIKE_NOISES * typical_step

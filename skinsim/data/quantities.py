@@ -1,0 +1,156 @@
+"""What a name says its numbers are, and which of several named series is the reflectance."""
+
+import re
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import lru_cache
+
+from skinsim.core.errors import InputError
+
+
+class Kind(Enum):
+    """`LIKELY` and `UNLIKELY` names, such as R or dark, may also be what someone called a sample."""
+
+    REFLECTANCE = auto()
+    LIKELY = auto()
+    UNKNOWN = auto()
+    UNLIKELY = auto()
+    ABSORBANCE = auto()
+    OTHER = auto()
+
+
+_REFLECTANCE = r"refl\w*|réfl\w*|remission|albedo"
+_ABSORBANCE = r"absorbance|absorbanz|extinktion|optical density|log r"
+_OTHER = (
+    r"transmi\w*|absorptance|sd|std|stdev|stddev|stderr|sem|deviation|variance|uncertainty|err|error|counts"
+    r"|(ir)?radiance|emissi\w*|illuminant|k s|f r|spectralon|specular(?! (in|ex|comp))"
+    r"|(dark|white) (ref|reference|current|standard|tile|signal)"
+)
+_SPREAD = r"se|var|cv|ci|sigma|min|max|lower|upper"
+CALIBRATION = r"dark|white|ref|reference|blank|background|baseline|lamp"
+_KINDS = {  # the first pattern that occurs among a name's words decides
+    Kind.OTHER: rf"{_OTHER}|({_REFLECTANCE}|r) ({_SPREAD})$|^({_SPREAD}) ({_REFLECTANCE}|r)$",
+    Kind.ABSORBANCE: rf"{_ABSORBANCE}|^abs$|^od$",
+    Kind.REFLECTANCE: _REFLECTANCE,
+    Kind.LIKELY: r"r|rd|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
+    Kind.UNLIKELY: (
+        rf"^({CALIBRATION}|raw|intensity|signal|scope|pixel|index|energy|wavenumber|mu ?[as]|n)$"
+        rf"|^([at]|t[dtc]|trans|abs|{_SPREAD})|([at]|t[dtc]|trans|abs|{_SPREAD})$"
+    ),
+}
+_PATTERNS = {kind: re.compile(rf"\b(?:{pattern})\b") for kind, pattern in _KINDS.items()}
+_INCLUDED = r"sci|spin|total|included|incl"
+_EXCLUDED = r"sce|spex|diffuse|rd|excluded|excl"
+_UNPROCESSED = r"raw|uncorrected|uncalibrated"
+_BARE = rf"{_REFLECTANCE}|{_ABSORBANCE}|transmi\w*|r|t|abs|values?|percent|pct|fraction|counts|nm|a u|data"
+_SETTING = re.compile(
+    r"\W*(y ?(units?|mode|axis)|(\w+[ _])?mode|meas\w*[ _]type|(data|spectrum) ?type|quantity|ordinate|units?)\b(.*)",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    """The name's words in lower case, without numbers or punctuation, and with %R and %T spelt out."""
+    for letter, word in (("R", "reflectance"), ("T", "transmittance")):
+        name = re.sub(rf"% ?{letter}\b|\b{letter} ?[(\[]?%", f" {word} ", name, flags=re.IGNORECASE)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+", name.lower()))
+
+
+def kind_of(name: str) -> Kind:
+    words = words_of(name)
+    return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(words)), Kind.UNKNOWN)
+
+
+def says(name: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b(?:{pattern})\b", words_of(name)))
+
+
+def is_only_quantity(name: str) -> bool:
+    """Whether the name is a quantity or unit alone, such as `%R` or `[counts]`, and so no sample's name."""
+    return not re.search(r"\d", name) and bool(re.fullmatch(rf"(({_BARE}) ?)*", words_of(name)))
+
+
+def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
+    """The positions of the series that hold reflectance, or absorbance if that was asked for.
+
+    A name that says otherwise is refused, unless there is a better one beside it.
+    """
+    kinds = [kind_of(name) for name in names]
+    if len({name.strip() for name in names}) == 1:  # a lone letter cannot be one of several samples' names
+        letters = {"a": Kind.ABSORBANCE, "t": Kind.OTHER}
+        kinds = [letters.get(re.sub(r"[\W_]", "", names[0]).lower(), kinds[0])] * len(names)
+
+    def of(*wanted: Kind) -> list[int]:
+        return [position for position, kind in enumerate(kinds) if kind in wanted]
+
+    if absorbance and (asked := of(Kind.ABSORBANCE) or _absorbance_by_letter(names)):
+        return asked
+    chosen = of(Kind.REFLECTANCE)
+    if not chosen and of(Kind.UNKNOWN):
+        known = set(names)
+        chosen = [at for at in of(Kind.LIKELY, Kind.UNKNOWN, Kind.UNLIKELY) if not _is_companion(names[at], known)]
+    chosen = chosen or of(Kind.LIKELY) or of(Kind.UNLIKELY)
+    if not chosen:
+        raise InputError(_no_reflectance(names, is_absorbance=bool(of(Kind.ABSORBANCE))))
+
+    chosen = [at for at in chosen if not says(names[at], _UNPROCESSED)] or chosen
+    if any(says(names[at], _INCLUDED) for at in chosen):  # ISSA was measured with the specular component included
+        chosen = [at for at in chosen if not says(names[at], _EXCLUDED)] or chosen
+    return chosen
+
+
+def the_reflectance(names: Sequence[str], absorbance: bool, what: str) -> int:
+    """Like `reflectance_among`, where only one series can be meant. `what` is the plural of what is named."""
+    chosen = reflectance_among(names, absorbance)
+    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY):
+        if len(chosen) > 1:
+            chosen = [at for at in chosen if settles(names[at])] or chosen
+    if len(chosen) > 1:
+        raise InputError(
+            f"the {what} {listed(names[at] for at in chosen)} could each be the reflectance. "
+            "Keep one of them, or name one, and only one, reflectance."
+        )
+    return chosen[0]
+
+
+def check_stated_quantity(lines: Iterable[str], series: str, absorbance: bool) -> None:
+    """Refuse a table whose title or settings, such as `Mode: Absorbance`, say what its headings do not."""
+    if kind_of(series) in (Kind.REFLECTANCE, Kind.ABSORBANCE):
+        return
+    settings = (match[match.re.groups] if (match := _SETTING.match(line)) else line for line in lines)
+    stated = [text.strip(' :=,;"\t') for text in settings if is_only_quantity(text)]
+    if stated := [text for text in stated if kind_of(text) in (Kind.REFLECTANCE, Kind.ABSORBANCE, Kind.OTHER)]:
+        reflectance_among(stated, absorbance)
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    distinct = [repr(name[:40]) for name in dict.fromkeys(names)]
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if len(distinct) > most else "")
+
+
+def _absorbance_by_letter(names: Sequence[str]) -> list[int]:
+    """A beside R, but not beside B and C."""
+    if any(kind_of(name) is Kind.UNKNOWN for name in names):
+        return []
+    return [at for at, name in enumerate(names) if says(name, "a|abs")]
+
+
+def _is_companion(name: str, names: set[str]) -> bool:
+    """Whether the name is another's with a suffix, as cheek_se and cheek_T are beside cheek."""
+    match = re.fullmatch(rf"(.+?)[\W_]+(t|trans|{_SPREAD})\W*", name, re.IGNORECASE)
+    return match is not None and match[1] in names
+
+
+def _no_reflectance(names: Sequence[str], is_absorbance: bool) -> str:
+    if is_absorbance:
+        return (
+            f"it holds absorbance ({listed(names)}), not reflectance. "
+            "If that is log10(1 / R), give --units absorbance; otherwise export reflectance."
+        )
+    is_transmittance = any(says(name, r"t|transmi\w*") for name in names)
+    return (
+        f"it holds {'transmittance ' * is_transmittance}{listed(names)}, which is not reflectance. "
+        "Export reflectance or, if these numbers are reflectance, name them so."
+    )
