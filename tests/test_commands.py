@@ -12,6 +12,7 @@ from skinsim.cli import main
 from skinsim.core.errors import InputError
 from skinsim.core.indices import melanin_index
 from skinsim.core.spectra import BANDS, as_array, with_offset
+from skinsim.data.outside import load_nist
 from skinsim.filters.registry import METHODS
 from skinsim.generators import GENERATORS
 from skinsim.settings import Settings
@@ -71,6 +72,37 @@ def test_check_reads_what_generate_writes(method, name):
     verdicts = skinsim.check(name, "two-stage")
     assert (verdicts["verdict"] == "accepted").mean() > 0.85
     assert verdicts["melanin_index"].mean() == pytest.approx(45, abs=0.1 if method == "mixture" else 2.5)
+
+
+def test_the_summary_lists_the_three_commonest_reasons(capsys):
+    main(["check", "spectra.csv", "-o", "out.csv"])
+    shares = pd.read_csv("out.csv")["reason"].value_counts(normalize=True)
+    listed = re.findall(r"^ +([\d.]+)%  (.+)$", capsys.readouterr().out, re.MULTILINE)
+    assert [float(share) for share, _ in listed] == pytest.approx(100 * shares.iloc[:3], abs=0.051)
+    assert all(f"{100 * shares[reason]:.1f}" == share for share, reason in listed)
+
+
+def test_the_default_filter_judges_against_the_whole_body_unless_told_otherwise():
+    forearms = load_nist()
+    assert np.mean(skinsim.check(forearms)["verdict"] == "accepted") >= 0.88
+    assert skinsim.check(forearms).equals(skinsim.check(forearms, sites="all"))
+    assert not skinsim.check(forearms).equals(skinsim.check(forearms, sites="face"))
+    assert skinsim.check(forearms, "two-stage").equals(skinsim.check(forearms, "two-stage", sites="face"))
+
+
+@pytest.mark.parametrize(
+    ("call", "keyword"),
+    [
+        (lambda: skinsim.generate(5, offset=10), "offset"),
+        (lambda: skinsim.generate(5, draws=100), "draws"),
+        (lambda: skinsim.check("spectra.csv", stage2_quantile=0.5), "stage2_quantile"),
+        (lambda: skinsim.check("spectra.csv", candidates="spectra.csv"), "candidates"),
+        (lambda: skinsim.fit_filter(units="percent"), "units"),
+    ],
+)
+def test_a_keyword_without_effect_is_refused(call, keyword):
+    with pytest.raises(InputError, match=f"^{keyword} has no effect"):
+        call()
 
 
 def test_default_outputs_replace_nothing():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from skinsim.filters.conformal import beyond_the_others, local_quantiles, p_value_table
+from skinsim.models.conformal import beyond_the_others, local_quantiles, p_value_table
 
 
 def p_values(scores, person, new):

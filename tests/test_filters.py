@@ -79,6 +79,38 @@ def test_fractions_and_tiny_references_are_refused(detector, mixed):
         clone(detector).fit(mixed[:10])
 
 
+def test_every_parameter_of_every_estimator_is_checked_in_fit(faces):
+    kinds = [method.load() for method in METHODS.values()] + [skinsim.BVCM, skinsim.SkinGenerator]
+    for kind in kinds:
+        for name in kind().get_params(deep=False):
+            for value in (-1, np.nan, "0.5"):
+                with pytest.raises(InputError, match=name):
+                    kind(**{name: value}).fit(faces[:200])
+
+
+@pytest.mark.parametrize(
+    "unfitted",
+    [
+        skinsim.PairwiseFilter(level=95),
+        skinsim.RulesFilter(anchors=(400, 555)),
+        skinsim.PointwiseFilter((0.9, 0.1)),
+        skinsim.PCAGMMFilter(n_pcs=32),
+        skinsim.PCAGMMFilter(n_components=500),
+        skinsim.TwoStageFilter(model=skinsim.BVCM(boundary=0)),
+    ],
+)
+def test_a_parameter_out_of_range_is_refused(faces, unfitted):
+    with pytest.raises(InputError):
+        unfitted.fit(faces[:200])
+
+
+def test_numpy_values_serve_as_parameters(faces, mixed):
+    ours = skinsim.RulesFilter([0, 1], np.array([400, 700]), np.float32(0.5)).fit(faces[:200])
+    assert np.array_equal(
+        ours.predict(mixed), skinsim.RulesFilter((0, 1), (400, 700), 0.5).fit(faces[:200]).predict(mixed)
+    )
+
+
 def test_the_users_columns_survive_a_clash_of_names(detector, mixed):
     table = as_table(mixed[:2]).assign(id=["007", "b"], verdict="mine", input_verdict="mine too").set_axis([7, 7])
     result = detector.explain(table)

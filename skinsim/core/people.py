@@ -28,6 +28,11 @@ def people(spectra: Spectra, subjects: Array | None = None) -> Array:
     return pd.factorize(connected_components(graph, directed=False)[1][spectrum])[0]
 
 
+def person_weights(person: Array) -> Array:
+    """1 / (number of that person's records), so that every person weighs one."""
+    return 1 / np.bincount(person)[person]
+
+
 def assign_folds(units: Array, n_folds: int, seed: Seed) -> Array:
     """A fold number for each record, such that the records of one unit (numbered from 0) stay together."""
     return np.random.default_rng(seed).permutation(units.max() + 1)[units] % n_folds

@@ -40,7 +40,18 @@ class Reference:
     archive_size: int
     records: pd.DataFrame
     is_clean: Array
-    description: str
+    unusable: int  # records of those sites that were left out
+    summary: str
+
+    def describe(self, cleaned: bool = True) -> str:
+        """Which records these are, for a method that learns from the cleaned ones or from all."""
+        kept = f", {self.is_clean.sum():,} after cleaning" if cleaned else ""
+        left_out = f"; {self.unusable:,} more left out for missing or impossible values" if self.unusable else ""
+        return self.summary + kept + left_out
+
+    @property
+    def description(self) -> str:
+        return self.describe()
 
     @property
     def clean_records(self) -> pd.DataFrame:
@@ -76,10 +87,7 @@ def load_reference(
     description = f"{name}, {wording}: {len(records):,} records"
     if "subject" in records:
         description += f" of {records['subject'].nunique():,} subjects"
-    description += f", {kept.sum():,} after cleaning"
-    if unusable := (chosen & ~physical).sum():
-        description += f"; {unusable:,} more left out for missing or impossible values"
-    return Reference(name, is_issa, len(table), records, kept, description)
+    return Reference(name, is_issa, len(table), records, kept, int((chosen & ~physical).sum()), description)
 
 
 def _tidy_labels(labels: pd.Series) -> pd.Series:

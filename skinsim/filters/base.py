@@ -1,68 +1,27 @@
-"""What every filter shares: input checks, the scikit-learn interface and the table of verdicts."""
+"""The scikit-learn interface that every filter shares."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
+from skinsim.core.constraints import check_parameters
+from skinsim.core.errors import InputError
 from skinsim.core.indices import erythema_index, melanin_index
-from skinsim.core.spectra import (
-    BANDS,
-    BLOCK,
-    FAULT,
-    FAULT_WORDS,
-    Array,
-    Spectra,
-    as_array,
-    as_percent,
-    as_reference,
-    fault_codes,
-    is_physical,
-    other_columns,
-)
+from skinsim.core.spectra import BANDS, Array, Spectra, as_array, as_percent, as_reference, is_physical, own_ids
+from skinsim.core.threads import in_blocks, one_thread
+from skinsim.filters.verdicts import VERDICTS, carried_columns, unphysical_reasons, with_columns
 
-VERDICTS = ("accepted", "rejected", "uncovered", "invalid")
 type Scores = dict[str, Array]
-
-
-def phrases(wording: Callable[..., str], *codes: Array) -> Array:
-    """One sentence per row from its small non-negative integer codes, wording each combination only once."""
-    shape = [int(code.max(initial=0)) + 1 for code in codes]
-    which, distinct = pd.factorize(np.ravel_multi_index(codes, shape))
-    sentences = [wording(*combination) for combination in zip(*np.unravel_index(distinct, shape), strict=True)]
-    return np.array(sentences, dtype=object)[which]
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
-    """The function of each block of rows, on as many threads as BLAS may use; its own gain nothing here."""
-    blocks = np.split(values, range(BLOCK, len(values), BLOCK))
-    if len(blocks) < 8:
-        return [function(block) for block in blocks]
-    threads = min((library["num_threads"] for library in _blas().info()), default=1)
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, blocks))
-
-
-def _unphysical_reasons(values: Array) -> Array:
-    faults = fault_codes(values)
-    return phrases(lambda fault, band: f"{FAULT_WORDS[fault]} at {BANDS[band]} nm", faults.max(1), faults.argmax(1))
 
 
 class SpectrumFilter(OutlierMixin, BaseEstimator):
     """An outlier detector for (n, 31) spectra in percent. A spectrum's verdict depends on it alone.
 
-    A subclass gives `_fit`, which sets `offset_`; `_scores`, whose entry "score" is higher for more
+    A subclass is a dataclass whose annotations say which values its parameters may take. It
+    gives `_fit`, which sets `offset_`; `_scores`, whose entry "score" is higher for more
     skin-like spectra; and `_reasons`. They only ever see values strictly between 0 and 100.
     """
 
@@ -89,9 +48,14 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
         """Learn from measured spectra. `groups`, or else a `subject` column, says whose each record is."""
+        check_parameters(self)
+        values = as_reference(X, self.minimum_records)
         if groups is None and isinstance(X, pd.DataFrame):
             groups = X.get("subject")
-        self._fit(as_reference(X, self.minimum_records), None if groups is None else np.asarray(groups))
+        if groups is not None and np.shape(groups) != (len(values),):
+            raise InputError(f"groups must name one person for each of the {len(values)} spectra.")
+        with one_thread():
+            self._fit(values, None if groups is None else np.asarray(groups))
         self.n_features_in_ = len(BANDS)
         return self
 
@@ -105,11 +69,11 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def predict(self, X: Spectra) -> Array:
         """+1 for an accepted spectrum, -1 for any other."""
-        return np.where(self.decision_function(X) >= 0, 1, -1)
+        return np.where(self.accepts(as_percent(X)), 1, -1)
 
     def accepts(self, values: Array) -> Array:
         """Whether each spectrum is accepted, for an array already known to be in percent."""
-        return self._scores_in_blocks(values)["score"] >= self.offset_
+        return self._passes(self._scores_in_blocks(values))
 
     def explain(self, X: Spectra, check_units: bool = True) -> pd.DataFrame:
         """One row per spectrum: id, verdict, reason, indices, scores and the input's other columns.
@@ -119,31 +83,31 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         values = as_percent(X) if check_units else as_array(X)
         scores = self._scores_in_blocks(values)
         physical, invalid = is_physical(values), ~np.isfinite(values).all(axis=1)
-        verdict = np.where(invalid, VERDICTS.index("invalid"), scores["score"] < self.offset_)
-        reason = np.full(len(values), "", dtype=object)
-        reason[~physical] = _unphysical_reasons(values[~physical])
-        if len(failed := np.flatnonzero(physical & (verdict > 0))):
-            failed_scores = {name: column[failed] for name, column in scores.items()}
-            reason[failed] = self._reasons(values[failed], failed_scores)
-            verdict[failed[self._uncovered(failed_scores)]] = VERDICTS.index("uncovered")
+        accepted, uncovered = self._passes(scores), np.zeros(len(values), dtype=bool)
 
-        given = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=range(len(values)))
-        if FAULT in given:
-            reason = np.where(physical | given[FAULT].isna(), reason, given[FAULT])
-        table = pd.DataFrame(
-            {
-                "id": given.get("id", np.arange(1, len(values) + 1)),
-                "verdict": pd.Categorical.from_codes(verdict, VERDICTS),
-                "reason": reason,
-                "melanin_index": melanin_index(values),
-                "erythema_index": erythema_index(values),
-            }
-            | {name: np.where(invalid, np.nan, column) for name, column in self._reported(scores).items()},
-            index=given.index,
-        )
-        if list(given.columns) == list(range(len(BANDS))):  # unnamed bands, and nothing else
-            return table
-        return with_columns(table, other_columns(given).drop(columns="id", errors="ignore"))
+        reasons = np.full(len(values), "", dtype=object)
+        reasons[~physical] = unphysical_reasons(X, values, ~physical)
+        if (failed := physical & ~accepted).any():
+            failed_scores = {name: column[failed] for name, column in scores.items()}
+            reasons[failed] = self._reasons(values[failed], failed_scores)
+            uncovered[failed] = self._uncovered(failed_scores)
+
+        cases = {"accepted": accepted, "invalid": invalid, "uncovered": uncovered}
+        codes = np.select(list(cases.values()), list(map(VERDICTS.index, cases)), VERDICTS.index("rejected"))
+        carried, ids = carried_columns(X), own_ids(X)
+        columns = {
+            "id": np.arange(1, len(values) + 1) if ids is None else ids,
+            "verdict": pd.Categorical.from_codes(codes, VERDICTS),
+            "reason": reasons,
+            "melanin_index": melanin_index(values),
+            "erythema_index": erythema_index(values),
+        }
+        columns |= {name: np.where(invalid, np.nan, column) for name, column in self._reported(scores).items()}
+        return with_columns(pd.DataFrame(columns, index=carried.index), carried)
+
+    def _passes(self, scores: Scores) -> Array:
+        """The one place where a score becomes a verdict."""
+        return scores["score"] >= self.offset_
 
     def _scores_in_blocks(self, values: Array) -> Scores:
         check_is_fitted(self)
@@ -158,15 +122,3 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         scores = self._scores(np.where(physical[:, None], values, stand_ins))
         worst = {"score": -np.inf} | {name: np.inf for name in scores if name.endswith("distance")}
         return {name: np.where(physical, column, worst.get(name, column)) for name, column in scores.items()}
-
-
-def with_columns(table: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
-    """Append the user's columns to a result; one whose name is taken gets the prefix `input_`."""
-    taken, names = {*table.columns, *carried.columns}, []
-    for name in carried.columns:
-        if name in table.columns:
-            while name in taken:
-                name = f"input_{name}"
-            taken.add(name)
-        names.append(name)
-    return pd.concat([table, carried.set_axis(names, axis=1)], axis=1)

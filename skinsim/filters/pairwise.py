@@ -6,10 +6,12 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
+from skinsim.core.constraints import Band, Share
 from skinsim.core.errors import InputError
 from skinsim.core.shape import largest_departure
 from skinsim.core.spectra import BANDS, WAVELENGTHS, Array
-from skinsim.filters.base import Scores, SpectrumFilter, phrases
+from skinsim.filters.base import Scores, SpectrumFilter
+from skinsim.filters.verdicts import phrases
 from skinsim.models.heteroscedastic import predictive
 
 STEP = 0.05
@@ -24,11 +26,11 @@ class PairwiseFilter(SpectrumFilter):
     error over the pairs, in predictive standard deviations.
     """
 
-    anchors: tuple[int, ...] = (400, 500, 550, 600, 700)
-    level: float = 0.995
+    anchors: tuple[Band, ...] = (400, 500, 550, 600, 700)
+    level: Share = 0.995
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
-        if len(set(self.anchors)) < 2 or not set(self.anchors) <= set(WAVELENGTHS):
+        if len(set(self.anchors)) < 2:
             raise InputError("anchors must be at least two of the wavelengths 400, 410, ..., 700.")
         self.pairs_ = np.array(list(combinations(np.searchsorted(WAVELENGTHS, sorted(set(self.anchors))), 2)))
         curves = [predictive(values[:, given], values[:, judged], GRID) for given, judged in self.pairs_]

@@ -1,13 +1,17 @@
 """A union of ellipsoids in the space of the leading principal components."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from scipy.special import chdtri
 
+from skinsim.core.constraints import Count, RandomState, Share
 from skinsim.core.shape import derivative, largest_departure
 from skinsim.core.spectra import BANDS, Array, Spectra, as_array
-from skinsim.filters.base import Scores, SpectrumFilter, phrases
+from skinsim.filters.base import Scores, SpectrumFilter
+from skinsim.filters.verdicts import phrases
 from skinsim.models.ellipsoids import Ellipsoids
 
 
@@ -19,11 +23,11 @@ class PCAGMMFilter(SpectrumFilter):
     from the nearest component.
     """
 
-    n_pcs: int = 2
-    n_components: int = 5
-    level: float = 0.95
+    n_pcs: Annotated[int, Field(ge=1, le=len(BANDS))] = 2
+    n_components: Count = 5
+    level: Share = 0.95
     derivative: bool = False
-    random_state: int | None = 0
+    random_state: RandomState = 0
 
     def _features(self, values: Array) -> Array:
         return derivative(values) if self.derivative else values

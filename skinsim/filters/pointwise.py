@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinsim.core.constraints import QuantileRange
 from skinsim.core.spectra import BANDS, Array
-from skinsim.filters.base import Scores, SpectrumFilter, phrases
+from skinsim.filters.base import Scores, SpectrumFilter
+from skinsim.filters.verdicts import phrases
 
 
 @dataclass(repr=False, eq=False)
@@ -15,7 +17,7 @@ class PointwiseFilter(SpectrumFilter):
     `pointwise_distance` is the largest distance from the middle of that range, in half-widths.
     """
 
-    quantiles: tuple[float, float] = (0.001, 0.999)
+    quantiles: QuantileRange = (0.001, 0.999)
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         self.lower_, self.upper_ = np.quantile(values, self.quantiles, axis=0)

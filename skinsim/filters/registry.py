@@ -51,7 +51,6 @@ METHODS = {
     "calibrated": Method(
         "calibrated.CalibratedFilter",
         {"alpha": "alpha", "random_state": "seed"},
-        cleaned=True,
         whole_body=True,
         reports=("score", "p_value", "tone_gap", "noise", "verdict", "reason"),
     ),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinsim.core.constraints import Band, QuantileRange, Share
 from skinsim.core.spectra import Array
 from skinsim.filters.base import Scores, SpectrumFilter
 from skinsim.filters.pairwise import PairwiseFilter
@@ -14,9 +15,9 @@ from skinsim.filters.pointwise import PointwiseFilter
 class RulesFilter(SpectrumFilter):
     """Accept what both `PointwiseFilter` and `PairwiseFilter` accept."""
 
-    quantiles: tuple[float, float] = PointwiseFilter.quantiles
-    anchors: tuple[int, ...] = PairwiseFilter.anchors
-    level: float = PairwiseFilter.level
+    quantiles: QuantileRange = PointwiseFilter.quantiles
+    anchors: tuple[Band, ...] = PairwiseFilter.anchors
+    level: Share = PairwiseFilter.level
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         self.pointwise_ = PointwiseFilter(self.quantiles).fit(values)

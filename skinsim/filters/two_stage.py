@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 from sklearn.base import clone
 
+from skinsim.core.constraints import Count, RandomState, Share, check_parameters
 from skinsim.core.indices import index_pairs
 from skinsim.core.shape import inverse_logit, largest_departure, logit
 from skinsim.core.spectra import BANDS, Array
-from skinsim.filters.base import Scores, SpectrumFilter, phrases
+from skinsim.filters.base import Scores, SpectrumFilter
+from skinsim.filters.verdicts import phrases
 from skinsim.models.bvcm.model import BVCM
 from skinsim.models.ellipsoids import Ellipsoids
 
@@ -23,14 +25,15 @@ class TwoStageFilter(SpectrumFilter):
     `model` is an unfitted `BVCM`; by default, the published one.
     """
 
-    n_components: int = 5
-    stage1_quantile: float = 0.99
-    stage2_quantile: float = 0.95
+    n_components: Count = 5
+    stage1_quantile: Share = 0.99
+    stage2_quantile: Share = 0.95
     model: BVCM | None = None
-    random_state: int | None = 0
+    random_state: RandomState = 0
 
     def parts(self) -> tuple[Ellipsoids, BVCM]:
         """The two unfitted models behind this filter."""
+        check_parameters(self)
         model = BVCM(random_state=self.random_state) if self.model is None else clone(self.model)
         return Ellipsoids(self.n_components, self.random_state), model
 

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skinsim.core.constraints import Count, RandomState, check_parameters
 from skinsim.core.errors import InputError
 from skinsim.core.indices import GREEN, RED, index_bands, index_pairs
 from skinsim.core.spectra import BANDS, Array, Seed, Spectra, as_reference, is_physical
+from skinsim.core.threads import one_thread
 from skinsim.models.student import StudentMixture
 
 MINIMUM_RECORDS = 50
@@ -43,14 +45,16 @@ class SkinGenerator(BaseEstimator):
     met exactly. Coverage is the convex hull of the reference's (MI, EI).
     """
 
-    n_components: int = 64
-    random_state: int | None = 0
+    n_components: Count = 64
+    random_state: RandomState = 0
 
+    @one_thread()
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
         """Learn from measured spectra. Every distinct record weighs the same, so `groups` is not needed."""
         from scipy.spatial import ConvexHull
         from sklearn.cluster import KMeans
 
+        check_parameters(self)
         distinct = np.unique(as_reference(X, MINIMUM_RECORDS), axis=0)
         if len(distinct) < MINIMUM_RECORDS:
             raise InputError(f"The reference needs at least {MINIMUM_RECORDS} spectra that differ.")

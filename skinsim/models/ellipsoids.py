@@ -6,7 +6,10 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skinsim.core.constraints import RandomState
+from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
+from skinsim.core.threads import one_thread
 
 
 @dataclass(repr=False, eq=False)
@@ -14,13 +17,18 @@ class Ellipsoids(BaseEstimator):
     """scikit-learn's full-covariance mixture, kept as plain arrays so that it can be checkpointed."""
 
     n_components: int
-    random_state: int | None
+    random_state: RandomState
 
     def fit(self, points: Array) -> Self:
         """Fit by EM."""
         from sklearn.mixture import GaussianMixture  # slow to import, and not needed for scoring
 
-        mixture = GaussianMixture(self.n_components, random_state=self.random_state).fit(points)
+        if len(points) < self.n_components:
+            raise InputError(
+                f"{self.n_components} mixture components need at least as many records, not {len(points)}."
+            )
+        with one_thread():
+            mixture = GaussianMixture(self.n_components, random_state=self.random_state).fit(points)
         self.weights_, self.means_, self.covariances_ = mixture.weights_, mixture.means_, mixture.covariances_
         self.whiteners_ = mixture.precisions_cholesky_.swapaxes(1, 2)
         self.labels_ = mixture.predict(points)

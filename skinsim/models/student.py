@@ -13,7 +13,7 @@ from skinsim.core.spectra import Array
 type Blur = Callable[[Array], Array]
 
 
-def _log_sum(logs: Array) -> Array:
+def log_sum(logs: Array) -> Array:
     """log Σ exp over the first axis, without the overhead that SciPy's has on every small block."""
     peak = logs.max(axis=0)
     return peak + np.log(np.exp(logs - peak).sum(axis=0))
@@ -54,12 +54,7 @@ class StudentMixture(BaseEstimator):
 
     def _place(self, means: Array, scales: Array) -> Self:
         self.means_, self.scales_, self.factors_ = means, scales, np.linalg.cholesky(scales)
-        # Any two scale matrices are diagonal in a common basis, so one product can serve two components.
-        pairs = np.resize(np.arange(len(means)), ((len(means) + 1) // 2, 2))
-        whiteners = np.linalg.inv(self.factors_)[pairs]
-        _, stretches, rotations = np.linalg.svd(whiteners[:, 1] @ self.factors_[pairs[:, 0]])
-        self.bases_ = rotations @ whiteners[:, 0]
-        self.precisions_ = np.stack([np.ones_like(stretches), stretches**2], axis=1)
+        self.whiteners_ = np.linalg.inv(self.factors_)
         return self
 
     def marginal(self, columns: Array) -> Self:
@@ -67,16 +62,13 @@ class StudentMixture(BaseEstimator):
         return copy(self)._place(self.means_[:, columns], self.scales_[:, columns][:, :, columns])
 
     def distances(self, points: Array) -> Array:
-        """Squared Mahalanobis distances δ² = Σ λ(y² - 2my + m²), for point y and mean m in a pair's basis."""
-        means = np.resize(self.means_, self.precisions_.shape) @ self.bases_.mT
-        distances = np.empty((len(means), 2, len(points)))
-        for basis, precisions, pair in zip(self.bases_, self.precisions_, distances, strict=True):
-            rotated = points @ basis.T
-            np.matmul(precisions, np.square(rotated, out=rotated).T, out=pair)
-        slopes, count = -2 * (self.precisions_ * means) @ self.bases_, 2 * len(means)
-        distances += (self.precisions_ * means**2).sum(axis=2, keepdims=True)
-        distances = distances.reshape(count, -1) + slopes.reshape(count, -1) @ points.T
-        return distances[: len(self.means_)]
+        """Squared Mahalanobis distances δ² = |L⁻¹(x - μ)|², where Σ = LLᵀ."""
+        distances = np.empty((len(self.means_), len(points)))
+        for component, (mean, whitener) in enumerate(zip(self.means_, self.whiteners_, strict=True)):
+            whitened = points @ whitener.T
+            whitened -= whitener @ mean
+            distances[component] = np.einsum("ij,ij->i", whitened, whitened)
+        return distances
 
     def log_terms(self, distances: Array) -> Array:
         """log πₖ t(x; μₖ, Σₖ, ν) from the `distances` of x."""
@@ -88,13 +80,13 @@ class StudentMixture(BaseEstimator):
 
     def log_density(self, points: Array) -> Array:
         """log f(x)."""
-        return _log_sum(self.log_terms(self.distances(points)))
+        return log_sum(self.log_terms(self.distances(points)))
 
     def _posterior(self, points: Array) -> tuple[Array, Array]:
         """Each component's probability given the point, and ν + δ²."""
         distances = self.distances(points)
         logs = self.log_terms(distances)
-        return np.exp(logs - _log_sum(logs)), self.freedom + distances
+        return np.exp(logs - log_sum(logs)), self.freedom + distances
 
     def _regression(self, component: int, leading: Array) -> tuple[Array, Array]:
         """A component's mean given the leading coordinates, and a factor of the scale matrix that remains."""

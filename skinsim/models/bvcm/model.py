@@ -1,17 +1,20 @@
 """The BVCM as an estimator: fit, predict, deviations, distances and synthetic spectra."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import Field
 from sklearn.base import BaseEstimator
 
+from skinsim.core.constraints import Count, Positive, RandomState, check_parameters
 from skinsim.core.errors import InputError
 from skinsim.core.indices import erythema_index, index_bands, index_pairs, melanin_index
 from skinsim.core.shape import inverse_logit, logit
 from skinsim.core.spectra import BLOCK, WAVELENGTHS, Array, Seed, Spectra, as_percent, as_reference
+from skinsim.core.threads import one_thread
 from skinsim.models.bvcm import bases
 from skinsim.models.bvcm.collapsed import sample_collapsed
 from skinsim.models.bvcm.problem import Problem, Schedule, Statistics
@@ -35,19 +38,19 @@ class BVCM(BaseEstimator):
     """
 
     mean: Literal["linear", "quadratic"] = "linear"
-    n_splines: int = 20
-    n_basis: int = 10
-    boundary: float = 180.0
-    smoothness: float = 1.0
-    length_scale_prior: tuple[float, float] = (50.0, 1.0)
-    amplitude_prior: float = 0.5
-    noise_prior: tuple[float, float] = (1.0, 1.0)
+    n_splines: Annotated[int, Field(ge=4)] = 20
+    n_basis: Count = 10
+    boundary: Annotated[float, Field(ge=150)] = 180.0
+    smoothness: Positive = 1.0
+    length_scale_prior: tuple[Positive, Positive] = (50.0, 1.0)
+    amplitude_prior: Positive = 0.5
+    noise_prior: tuple[Positive, Positive] = (1.0, 1.0)
     sampler: Literal["collapsed", "textbook"] = "collapsed"
-    chains: int = 4
-    tune: int = 200
-    draws: int = 2000
-    thin: int = 1
-    random_state: int | None = 0
+    chains: Count = 4
+    tune: Annotated[int, Field(ge=0)] = 200
+    draws: Count = 2000
+    thin: Count = 1
+    random_state: RandomState = 0
 
     def problem(self) -> Problem:
         """The bases and priors that these settings describe."""
@@ -76,12 +79,12 @@ class BVCM(BaseEstimator):
         )
         return Statistics(len(values), xx, xy, yy)
 
+    @one_thread()
     def fit(self, X: Spectra, y: None = None) -> Self:
         """Sample the posterior given measured spectra."""
-        if self.mean not in ("linear", "quadratic") or self.sampler not in ("collapsed", "textbook"):
-            raise InputError("mean must be 'linear' or 'quadratic', and sampler 'collapsed' or 'textbook'.")
-        if self.chains < 1 or self.tune < 0 or not 1 <= self.thin <= self.draws:
-            raise InputError("The schedule needs chains ≥ 1, tune ≥ 0 and 1 ≤ thin ≤ draws.")
+        check_parameters(self)
+        if self.thin > self.draws:
+            raise InputError(f"thin ({self.thin}) must not exceed draws ({self.draws}).")
         values = as_reference(X, minimum=10)
         problem, data = self.problem(), self.statistics(values)
         if np.linalg.cond(data.xx) > 1e13:

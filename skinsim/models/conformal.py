@@ -2,15 +2,11 @@
 
 import numpy as np
 
+from skinsim.core.people import person_weights
 from skinsim.core.spectra import Array
 
 NEIGHBOURS = 20  # people within one standard deviation of the kernel in tone, at the least
 NARROWEST = 3.0  # that standard deviation where people are plentiful, in units of the melanin index
-
-
-def person_weights(person: Array) -> Array:
-    """1 / (number of that person's records), so that every person weighs one."""
-    return 1 / np.bincount(person)[person]
 
 
 def p_value_table(scores: Array, person: Array) -> tuple[Array, Array]:
@@ -41,7 +37,9 @@ def local_quantiles(scores: Array, tones: Array, person: Array, knots: Array, ta
     share, quantiles = min(NEIGHBOURS / weights.sum(), 1), []
     for knot in knots:
         gaps = np.abs(tones - knot)
-        width = max(np.quantile(gaps, share, weights=weights, method="inverted_cdf"), NARROWEST)
+        width = NARROWEST
+        if weights @ (gaps <= NARROWEST) < NEIGHBOURS:
+            width = max(np.quantile(gaps, share, weights=weights, method="inverted_cdf"), NARROWEST)
         reached = np.cumsum(weights * np.exp(-0.5 * (gaps / width) ** 2))
         expected = tail * reached[-1]  # people in the tail
         cautious = max(expected - np.sqrt(expected), expected / 4)

@@ -6,14 +6,13 @@ from skinsim.core.spectra import WAVELENGTHS, Array
 
 # Standard deviations. docs/calibrated.md gives the physical cause of each.
 OFFSET = 2.0  # points
-SHIFT = 2.0  # nm
-BANDWIDTH = 25.0  # nm², change in the variance of the passband
-GAIN = 0.1  # this and the next three are shares of the reflectance
-TILT = 0.05
+SHIFT = 3.0  # nm
+BANDWIDTH = 15.0  # nm², change in the variance of the passband
+GAIN = 0.3  # this and the next three are shares of the reflectance
+TILT = 0.08
 WAVINESS = 0.015
 ROLL_OFF = 0.05
-NOISE, RELATIVE_NOISE = 0.15, 0.005  # points, and share of the reflectance
-JAGGEDNESS = 1.2  # further noise that alternates between bands, as a multiple of the white noise
+GRAIN = 0.03  # points per √point, independent between bands
 
 
 def _correlation(length: float) -> Array:
@@ -23,14 +22,12 @@ def _correlation(length: float) -> Array:
 def instrument_covariance(spectrum: Array) -> Array:
     """Covariance, in points², of the first-order effect of a change of instrument on the spectrum R:
 
-    ΔR = offset + shift · R′ + bandwidth · R″ / 2 + (gain + tilt + waviness + roll-off) · R + noise.
+    ΔR = offset + shift · R′ + bandwidth · R″ / 2 + (gain + tilt + waviness + roll-off) · R + grain · √R.
     """
     blue, red = (np.exp(-np.abs(WAVELENGTHS - end) / 25) for end in WAVELENGTHS[[0, -1]])
     slope, curvature = np.gradient(spectrum, WAVELENGTHS), np.pad(np.diff(spectrum, 2), 1) / 10**2
     additive = np.array([np.full_like(slope, OFFSET), SHIFT * slope, BANDWIDTH * curvature / 2])
     relative = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
     relative += ROLL_OFF**2 * (np.outer(blue, blue) + np.outer(red, red))
-    noise = np.hypot(NOISE, RELATIVE_NOISE * spectrum) * (1 + 2 * blue + red)
-    zigzags = np.diff(np.diag(JAGGEDNESS * noise), 2, axis=0) / np.sqrt(6)
-    effects = np.vstack([additive, np.diag(noise), zigzags])
-    return effects.T @ effects + relative * np.outer(spectrum, spectrum)
+    grain = GRAIN * np.sqrt(spectrum) * (1 + 3 * blue + 1.5 * red)
+    return additive.T @ additive + relative * np.outer(spectrum, spectrum) + np.diag(grain**2)

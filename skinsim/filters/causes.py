@@ -1,0 +1,82 @@
+"""Which of its faults the calibrated filter names for a spectrum, and in what words. No verdict depends on this."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.filters.verdicts import phrases
+from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, edge_shifts, measure_edge, with_typical_edge
+from skinsim.models.skin_density import BUMPS, Departure
+
+CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, even if it also spoils the edge
+
+
+class Cause(IntEnum):
+    DARKER, LIGHTER, NOISE, HIDDEN_EDGE, SHIFTED_EDGE, NO_EDGE, ODD_EDGE, GREY, HIGH, LOW = range(10)
+
+
+_WORDS = {
+    Cause.NOISE: "too noisy to judge",
+    Cause.HIDDEN_EDGE: f"too noisy to judge at this tone: noise hides any haemoglobin edge near {EDGE_NM} nm",
+    Cause.NO_EDGE: f"no haemoglobin edge near {EDGE_NM} nm",
+    Cause.ODD_EDGE: f"the edge near {EDGE_NM} nm is not shaped like haemoglobin's",
+    Cause.GREY: "too grey for any skin: hardly brighter at 680 than at 560 nm",
+}
+
+
+class Causes(NamedTuple):
+    """One entry per spectrum."""
+
+    cause: Array
+    place: Array  # the row in `BUMPS` or `SHIFTS`, for the causes that have one
+    height: Array  # of the bump, in points
+
+    def words(self, tone_range: Array) -> Array:
+        def wording(code: int, place: int) -> str:
+            match cause := Cause(code):
+                case Cause.DARKER | Cause.LIGHTER:
+                    span = "MI {:.1f} to {:.1f}".format(*tone_range)
+                    return f"{cause.name.lower()} than anyone in the reference ({span})"
+                case Cause.SHIFTED_EDGE:
+                    return f"haemoglobin edge near {EDGE_NM + SHIFTS[place]} nm, not {EDGE_NM} nm"
+                case Cause.HIGH | Cause.LOW:
+                    first, last = WAVELENGTHS[BUMPS[place] >= 0.5][[0, -1]]
+                    peak = WAVELENGTHS[BUMPS[place].argmax()]
+                    where = f"at {peak} nm" if first == last else f"around {peak} nm ({first}-{last} nm)"
+                    return f"too {cause.name.lower()} {where}"
+            return _WORDS[cause]
+
+        return phrases(wording, self.cause, self.place)
+
+    def mended(self, values: Array, covered: Array, smoothed: Array) -> Array:
+        """Each spectrum without its named fault, given the same at a covered tone and without noise."""
+        cause = self.cause[:, None]
+        cases = [cause <= Cause.LIGHTER, cause == Cause.NOISE, cause <= Cause.GREY]
+        without_bump = values - self.height[:, None] * BUMPS[self.place]
+        return np.select(cases, [covered, smoothed, with_typical_edge(values)], without_bump)
+
+
+def find_causes(
+    values: Array, noise: Array, penalised: Array, misshapen: Array, departure: Departure, uncovered_gaps: Array
+) -> Causes:
+    """`penalised` has a row each for the edge, greyness and noise; `misshapen` is where the density alone rejects."""
+    edge, (edge_fails, grey, noisy) = measure_edge(values, noise), penalised
+    has_detail = np.hypot(edge.height, edge.misfit) > 1
+    edge_fails = edge_fails & ~(misshapen & has_detail & (departure.share > CLEAR_SHARE))
+    shifts = np.where(edge_fails, edge_shifts(values, noise), -1)
+    in_order = {
+        Cause.DARKER: uncovered_gaps > 0,
+        Cause.LIGHTER: uncovered_gaps < 0,
+        Cause.NOISE: noisy,
+        Cause.SHIFTED_EDGE: shifts >= 0,
+        Cause.HIDDEN_EDGE: edge_fails & ~misshapen & ~grey & (edge.error > 0.5) & (edge.evidence + 3 * edge.error > 1),
+        Cause.NO_EDGE: edge_fails & (edge.height < 1),
+        Cause.GREY: grey,
+        Cause.ODD_EDGE: edge_fails & ~misshapen,
+        Cause.HIGH: departure.height > 0,
+    }
+    cause = np.select(list(in_order.values()), list(in_order), Cause.LOW)
+    place = np.select([cause >= Cause.HIGH, cause == Cause.SHIFTED_EDGE], [departure.bump, shifts], 0)
+    return Causes(cause, place, departure.height)

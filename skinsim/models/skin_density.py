@@ -1,0 +1,111 @@
+"""The density of √R over all skin, widened for other instruments and for each spectrum's own noise."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from skinsim.core.indices import RED, melanin_index
+from skinsim.core.people import person_weights
+from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.models.instruments import instrument_covariance
+from skinsim.models.student import StudentMixture, log_sum
+
+RECORDS_PER_COMPONENT = 150
+MOST_FITTED = 6000  # common tones weigh so little that a sample of them says as much
+HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
+BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
+
+
+class Departure(NamedTuple):
+    """The bump that best explains how each spectrum departs from skin."""
+
+    bump: Array  # its row in `BUMPS`
+    height: Array  # in points
+    share: Array  # of the squared distance that it explains
+
+
+def tone_weights(tones: Array, person: Array) -> Array:
+    """Every person weighs one, and then every five units of MI about the same, so that rare tones get components."""
+    weights, bins = person_weights(person), (tones / 5).astype(int)
+    return weights / (5 + np.bincount(bins, weights)[bins])
+
+
+@dataclass(repr=False, eq=False)
+class SkinDensity(BaseEstimator):
+    """f(x) = Σₖ πₖ t₃(x; μₖ, Σₖ), where Σₖ is the scatter of x = √R plus `tolerance` times that of instruments.
+
+    For a spectrum with noise σ, each distance is taken under Σₖ + (`noise_allowance` · σ)² Dₖ, where
+    Dₖ = diag(1 / 4μₖ²) is white noise in R on the scale of roots. The components keep their heights.
+    """
+
+    n_components: int
+    tolerance: float = 1.0
+    noise_allowance: float = 1.6  # over 1, since the noise adds to the distance in every direction
+
+    def fit(self, values: Array, person: Array, rng: np.random.Generator) -> Self:
+        tones = melanin_index(values)
+        weights = tone_weights(tones, person)
+        if len(values) > MOST_FITTED:
+            chances = np.minimum(MOST_FITTED * weights / weights.sum(), 1)
+            kept = rng.random(len(values)) < chances
+            values, tones, weights = values[kept], tones[kept], (weights / chances)[kept]
+        count = max(min(self.n_components, len(values) // RECORDS_PER_COMPONENT), 1)
+        edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
+        self.mixture_ = StudentMixture(freedom=3, shrinkage=20, n_steps=10)
+        self.mixture_.fit(np.sqrt(values), np.digitize(tones, edges), weights, self._instrument_blur)
+
+        # Axes along which Σₖ is diagonal and white noise has unit variance, so that any σ costs only a division.
+        stretch = 2 * self.mixture_.means_[:, :, None]
+        self.variances_, rotations = np.linalg.eigh(stretch * self.mixture_.scales_ * stretch.mT)
+        self.axes_ = (stretch * rotations).mT
+        return self
+
+    def _instrument_blur(self, means: Array) -> Array:
+        """The instrument covariance at each mean, carried to the scale of roots by d√R = dR / 2√R."""
+        covariances = np.array([instrument_covariance(mean**2) for mean in means])
+        blur = covariances / (4 * means[:, :, None] * means[:, None, :])
+        return self.tolerance * blur + 1e-8 * np.eye(means.shape[1])
+
+    def _along_axes(self, component: int, roots: Array, noise: Array) -> tuple[Array, Array]:
+        """Each spectrum's coordinates about a component's mean, and their variances: both (axis, spectrum)."""
+        axes = self.axes_[component]
+        coordinates = axes @ roots.T
+        coordinates -= (axes @ self.mixture_.means_[component])[:, None]
+        return coordinates, self.variances_[component, :, None] + (self.noise_allowance * noise) ** 2
+
+    def _log_terms(self, roots: Array, noise: Array) -> Array:
+        distances = np.empty((len(self.axes_), len(roots)))
+        for component, distance in enumerate(distances):
+            coordinates, variances = self._along_axes(component, roots, noise)
+            coordinates *= coordinates
+            coordinates /= variances
+            coordinates.sum(axis=0, out=distance)
+        return self.mixture_.log_terms(distances)
+
+    def log_density(self, values: Array, noise: Array) -> Array:
+        """log f(√R), for spectra and their noise SDs in points."""
+        return log_sum(self._log_terms(np.sqrt(values), noise))
+
+    def log_tone_density(self, reds: Array) -> Array:
+        """log f(√R680)."""
+        return self.mixture_.marginal(np.array([RED])).log_density(np.sqrt(reds)[:, None])
+
+    def departure(self, values: Array, noise: Array) -> Departure:
+        """Of all `BUMPS` b, the one of largest z² = (bᵀP(x - μ))² / bᵀPb under the likeliest component."""
+        roots = np.sqrt(values)
+        likeliest = self._log_terms(roots, noise).argmax(axis=0)
+        found = Departure(np.empty(len(values), int), np.empty(len(values)), np.empty(len(values)))
+        for component in np.unique(likeliest):
+            rows = np.flatnonzero(likeliest == component)
+            coordinates, variances = self._along_axes(component, roots[rows], noise[rows])
+            bumps = self.axes_[component] @ (BUMPS / (2 * self.mixture_.means_[component])).T
+            weighted = coordinates / variances
+            matches = weighted.T @ bumps
+            heights = matches / ((1 / variances).T @ bumps**2)
+            explained = np.multiply(matches, heights, out=matches)
+            best = np.arange(len(rows)), explained.argmax(axis=1)
+            found.bump[rows], found.height[rows] = best[1], heights[best]
+            found.share[rows] = explained[best] / (coordinates * weighted).sum(axis=0)
+        return found
