@@ -17,6 +17,7 @@ format:
     toc: true
     toc-location: left
     code-fold: true
+    code-overflow: wrap
     html-math-method: mathml  # needs no network
     embed-resources: true  # browsers block Quarto's script modules when a page is opened as a file
     tbl-cap-location: top
@@ -25,5 +26,6 @@ format:
       body-width: 820px
       margin-width: 60px
       sidebar-width: 280px
+    include-after-body: notebooks/assets/paper.html
     include-in-header:
       text: <link rel="icon" href="data:,">

@@ -11,6 +11,7 @@ from skinsim.data.bioskin import load_bioskin
 from skinsim.data.issa import FACE_SITES, FILES
 from skinsim.evaluation.fakes import make_fakes
 from skinsim.evaluation.metrics import fit_errors
+from skinsim.fitting import settings_behind
 from skinsim.generators.published import PublishedGenerator
 from skinsim.models.bvcm.model import BVCM, HYPERPARAMETERS
 from skinsim.models.embedding import compare_scores, pca_map
@@ -18,11 +19,14 @@ from skinsim.paper.study import Study
 from skinsim.settings import Settings
 
 INFERRED_SHIFT_VARIANCE = 64.0  # the published rates need an SD of 8, where the text gives a variance of 8
-# Settings that no published figure depends on, or that are judged by the data they lead to.
-_NEUTRAL = {
-    *("candidates", "baseline", "reference", "wavelengths", "units", "sites", "split", "folds", "alpha", "sweep"),
-    *("n_pcs", "pca_gmm_components", "ellipse_level", "umap_neighbors", "trace_draws", "target_acceptance"),
-}
+# What the published figures depend on, besides the two filters' own settings and the input data.
+_ANALYSIS_SETTINGS = (
+    "offset",
+    "test_share",
+    "synthetic_count",
+    "fake_wiggle_variance",
+    "fake_length_scale",
+)
 
 
 def validation_sets(study: Study, by: str | None = None) -> tuple[pd.DataFrame, Array, Array, Array]:
@@ -45,6 +49,7 @@ def model_fits(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> dict[
 
 
 def model_errors(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    """A row of `fit_errors` for each of the `model_fits`."""
     return pd.DataFrame({name: fit_errors(*pair) for name, pair in model_fits(model, training, test).items()}).T
 
 
@@ -59,6 +64,11 @@ def pca_comparison(study: Study) -> tuple[float, dict[str, Array]]:
     usable = study.candidate_spectra[is_physical(study.candidate_spectra)]
     explained, scores = pca_map(study.reference_spectra, detector.model_.predict(*drawn.T), usable)
     return explained, dict(zip(("Measured", "BVCM", "Candidates"), scores, strict=True))
+
+
+def passed_stage1(study: Study) -> Array:
+    """Whether each candidate's indices lie in an ellipse of Stage 1."""
+    return (study.verdicts("two-stage")["stage1_distance"] <= 1).to_numpy() & is_physical(study.candidate_spectra)
 
 
 def our_figures(study: Study) -> dict[str, float]:
@@ -92,7 +102,7 @@ def our_figures(study: Study) -> dict[str, float]:
             for name, share in zip(("issa", "bvcm", "bioskin"), pca["Inside the ellipse"], strict=True)
         },
         "pca.bioskin_centroid_distance": pca.loc["Candidates", "Centroid distance"],
-        "bioskin.stage1_passed": (study.verdicts("two-stage")["stage1_distance"] <= 1).sum(),
+        "bioskin.stage1_passed": passed_stage1(study).sum(),
         "bioskin.accepted": study.accepted("two-stage").sum(),
     }
     for fit, posterior in (("train", model), ("full", detector.model_)):
@@ -114,7 +124,9 @@ def reproduction(study: Study) -> pd.DataFrame:
 def departures_from_published(study: Study) -> list[str]:
     """The inputs and settings that make this run incomparable with the published one."""
     defaults, shipped = Settings(), as_array(load_bioskin())
-    changed = [name for name, value in study.settings if name not in _NEUTRAL and value != getattr(defaults, name)]
+    relevant = settings_behind("rules") | settings_behind("two-stage") | set(_ANALYSIS_SETTINGS)
+    relevant -= {"reference", "sites"}  # judged by the data that they lead to
+    changed = [name for name, value in study.settings if name in relevant and value != getattr(defaults, name)]
     inputs = {
         "reference": study.reference.is_issa,
         "sites": not study.reference.is_issa or set(study.reference.records["site"]) == set(FACE_SITES),

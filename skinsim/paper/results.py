@@ -12,14 +12,13 @@ from skinsim import __version__
 from skinsim.core.atomic import replacing
 from skinsim.core.colorimetry import colours
 from skinsim.core.spectra import other_columns
-from skinsim.data.bioskin import RUN_FILES
+from skinsim.data.folders import files_of
 from skinsim.data.issa import FILES
 from skinsim.data.writing import write_table
 from skinsim.filters.base import with_columns
 from skinsim.filters.registry import METHODS
 from skinsim.paper.published import departures_from_published
 from skinsim.paper.study import Study
-from skinsim.settings import Settings
 
 LIBRARIES = (
     "numpy",
@@ -46,21 +45,6 @@ def library_versions() -> dict[str, str]:
     return {"skinsim": __version__, "python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
-def settings_table(study: Study) -> pd.DataFrame:
-    """Every setting as text. Files go by their names alone, since a report is meant to be shared."""
-
-    def words(settings: Settings) -> pd.Series:
-        return pd.Series(
-            {
-                name: value.name if isinstance(value, Path) else "–" if value is None else str(value)
-                for name, value in settings
-            }
-        )
-
-    values, defaults = words(study.settings), words(Settings())
-    return pd.DataFrame({"Value": values, "Default": defaults.where(values != defaults, "")})
-
-
 def input_hashes(study: Study) -> dict[str, dict[str, str]]:
     """Name and SHA-256 of each input file; a folder's files are listed one by one."""
     settings, hashes = study.settings, {}
@@ -70,9 +54,11 @@ def input_hashes(study: Study) -> dict[str, dict[str, str]]:
     }
     if study.baseline is not None:
         paths["baseline"] = settings.baseline or FILES / "bioskin_swapped.parquet"
+    if settings.parameters:
+        paths["parameters"] = settings.parameters
     for role, path in paths.items():
-        files = {f"{role}/{name}": path / name for name in RUN_FILES} if path.is_dir() else {role: path}
-        for key, file in files.items():
+        for file in files_of(path):
+            key = f"{role}/{file.relative_to(path).as_posix()}" if path.is_dir() else role
             with file.open("rb") as stream:
                 hashes[key] = {"file": file.name, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}
     return hashes
