@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from IPython.display import display_png
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -59,19 +58,20 @@ def _rasterise(figure: Figure, exact_colours: bool) -> Pictures:
     large = Image.frombytes("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     small = large.reduce(2)
     if not exact_colours:  # a quarter of the size, and quicker to write
-        palette = _palette(small)
-        large, small = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in (large, small))
+        sample = small.resize((small.width // 2, small.height // 2), Image.Resampling.NEAREST)
+        palette = sample.quantize(method=Image.Quantize.MAXCOVERAGE)
+        large, small = _in_palette(large, palette), _in_palette(small, palette)
     return Pictures(_png(large, dpi=(PRINT_DPI, PRINT_DPI)), _png(small))
 
 
-def _palette(image: Image.Image) -> Image.Image:
-    """256 colours that cover the image's own, chosen on a quarter of its pixels."""
-    sample = image.resize((image.width // 2, image.height // 2), Image.Resampling.NEAREST)
-    palette = sample.quantize(method=Image.Quantize.MAXCOVERAGE)
-    colours = np.reshape(palette.getpalette() or [], (-1, 3))
-    colours[colours.min(axis=1) >= 248] = 255  # Pillow matches colours to six bits, and would tint the paper
-    palette.putpalette(colours.ravel().tolist())
-    return palette
+def _in_palette(image: Image.Image, palette: Image.Image) -> Image.Image:
+    reduced = image.quantize(palette=palette, dither=Image.Dither.NONE)
+    # Pillow matches colours to six bits, which can tint the paper, so make whichever entry it chose white.
+    paper = Image.new("RGB", (1, 1), "white").quantize(palette=palette, dither=Image.Dither.NONE).tobytes()[0]
+    colours = reduced.getpalette() or []
+    colours[3 * paper : 3 * paper + 3] = [255, 255, 255]
+    reduced.putpalette(colours)
+    return reduced
 
 
 def _png(image: Image.Image, dpi: tuple[int, int] | None = None) -> bytes:

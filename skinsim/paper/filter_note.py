@@ -18,9 +18,9 @@ from skinsim.paper.formatting import pct
 from skinsim.paper.study import Study
 from skinsim.paper.wording import plain, plain_pct
 from skinsim.plots.drawing import Drawing
-from skinsim.plots.planes import MOST_POINTS
 from skinsim.plots.style import some
 
+MOST_MAPPED = 4000  # spectra of each set: UMAP is slow, and the figure has room for no more
 REAL_ACCEPTED = 0.9  # the point of the ROC curves at which captions compare filters
 type Panels[T] = dict[str, dict[str, T]]
 
@@ -115,10 +115,10 @@ def area_under(curve: pd.Series) -> float:
 
 def maps(study: Study, slopes: bool) -> tuple[float, Drawing]:
     """The variance in two principal components, and the figure of candidates on the PCA and UMAP maps."""
-    features, rows = derivative if slopes else as_array, study.sample(MOST_POINTS)
+    features, rows = derivative if slopes else as_array, study.sample(MOST_MAPPED)
     measured, judged = features(study.reference.records), features(study.candidate_spectra[rows])
-    explained, pca = pca_map(measured, judged)
-    drawn = some(measured, MOST_POINTS)  # UMAP is slow, so it gets only the records that the figure has room for
+    drawn = some(measured, MOST_MAPPED)
+    explained, (_, *pca) = pca_map(measured, drawn, judged)
     neighbours = min(study.settings.umap_neighbors, len(drawn) - 1)
     umap = study.store.call("umap", umap_map, drawn, judged, neighbours, study.seed)
 

@@ -11,7 +11,7 @@ from skinsim.filters.pairwise import GRID, PairwiseFilter
 from skinsim.plots import style
 from skinsim.plots.drawing import drawn_later
 
-MOST_POINTS = 4000
+MOST_POINTS = 10_000
 type Ellipse = tuple[Array, Array, float]  # centre, covariance, Mahalanobis radius
 
 
