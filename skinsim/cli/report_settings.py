@@ -7,7 +7,6 @@ from typing import Any
 import yaml
 
 from skinsim.core.errors import InputError
-from skinsim.settings import Settings
 
 
 def read_parameters(file: Path | None, assignments: Iterable[str]) -> dict[str, Any]:
@@ -32,6 +31,8 @@ def read_parameters(file: Path | None, assignments: Iterable[str]) -> dict[str, 
 
 def parameter_table() -> str:
     """Every parameter with its default, in Markdown."""
+    from skinsim.settings import Settings  # slow to import, and the kernels should start first
+
     defaults = Settings().model_dump(mode="json")
     rows = [
         f"| `{name}` | {'' if defaults[name] is None else f'`{defaults[name]}`'} | {field.description} |"

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from skinsim.core.atomic import replacing
 from skinsim.core.errors import InputError
-from skinsim.data.bioskin import RUN_FILES
-from skinsim.data.formats import NUMBER
+from skinsim.data.cells import NUMBER
+from skinsim.data.folders import files_of
 from skinsim.data.writing_xlsx import require_room, write_workbook
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
@@ -34,7 +34,7 @@ def check_output(path: Path | str, inputs: Iterable[Path | str] = (), rows: int 
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: {folder} is not a folder that can be written to. Choose another.")
     for source in map(Path, inputs):
-        for file in [source / name for name in RUN_FILES] if source.is_dir() else [source]:
+        for file in files_of(source):
             if target.exists() and file.exists() and target.samefile(file):
                 raise InputError(f"{path}: the output would replace the input {file}. Choose another name.")
 

@@ -8,6 +8,8 @@ _CHECKOUT, _INSTALLED = Path(__file__).parents[2], Path(__file__).parents[1] / "
 SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is_dir() else _CHECKOUT))
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_SLOWEST = ("2-embeddings", "5-better-methods", "6-diagnosis")
+_QUOTING = ("0-abstract", "8-record")  # they need the others' fits
 
 
 def read_source(path: Path) -> str:
@@ -23,3 +25,10 @@ def index_parts(sources: Path = SOURCES) -> list[str | Path]:
 def chapter_names(sources: Path = SOURCES) -> list[str]:
     """The chapters in the paper's order, by the names of their notebooks, such as `4-two-stage`."""
     return [part.stem for part in index_parts(sources) if isinstance(part, Path)][1:]
+
+
+def slowest_first(names: list[str]) -> list[str]:
+    """The order in which to start the chapters, so that the kernels finish together and seldom wait for a fit."""
+    slow = [name for name in _SLOWEST if name in names]
+    last = [name for name in _QUOTING if name in names]
+    return [*slow, *(name for name in names if name not in slow + last), *last]

@@ -1,39 +1,58 @@
-"""How a notebook starts, and where it writes."""
+"""How a notebook starts: its parameters are checked, and become a study."""
 
-import logging
-import os
+import ast
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 from IPython import get_ipython
 
+from skinsim.paper import places
 from skinsim.paper.chapters import chapter_names as chapter_names
 from skinsim.paper.formatting import as_markdown
 from skinsim.paper.study import Study
 from skinsim.plots.style import use_style
 from skinsim.settings import Settings
 
-# The runner points these at its staging folder; plain `quarto render` writes straight to output/.
-OUTPUT = Path(os.environ.get("SKINSIM_STAGING", "output"))
-CHECKPOINTS = Path(os.environ.get("SKINSIM_CHECKPOINTS", OUTPUT / "checkpoints"))
-STAGED = "SKINSIM_STAGING" in os.environ
+OUTPUT, CHECKPOINTS, STAGED = places.output_folder(), places.checkpoints_folder(), places.STAGED
+_INJECTED = re.compile(r"(#\|.*\n)*# (Injected )?Parameters\n")  # how papermill and Quarto start their cell
+_parameters_cell: int | None = None  # its place in the kernel's history
 
 
-def start(namespace: Mapping[str, Any], predefined: set[str]) -> Study:
-    """The study for the parameters that papermill or Quarto put into a notebook's namespace.
+def this_cell_sets_parameters() -> None:
+    """Have `start` refuse any name assigned in the calling cell that is no parameter."""
+    global _parameters_cell
+    _parameters_cell = len(_history()) - 1
 
-    Both accept a misspelt name in silence, so every new name is taken for a parameter and checked.
-    """
-    new = {name for name in namespace.keys() - predefined - {"predefined"} if not name.startswith("_")}
-    names = new | (namespace.keys() & Settings.model_fields)
+
+def start(namespace: Mapping[str, Any]) -> Study:
+    """The study for the parameters in a notebook's namespace."""
+    names = namespace.keys() & {*Settings.model_fields, *_names_set_as_parameters()}
     settings = Settings.checked({name: namespace[name] for name in sorted(names)})
     use_style()
-    # Plain Quarto gets the same escaping. It would print the expression itself for an empty string.
-    get_ipython().display_formatter.formatters["text/markdown"].for_type(
-        str, lambda text: as_markdown(text) or "&#8203;"
-    )
-    if STAGED:
-        log = logging.getLogger("skinsim")
-        log.handlers, log.level = [logging.FileHandler(OUTPUT / f"{os.getpid()}.log")], logging.INFO
+    if places.PLAIN_QUARTO or STAGED:
+        # Inline expressions are escaped under plain Quarto too. It would print the expression for an empty string.
+        formatter = get_ipython().display_formatter.formatters["text/markdown"]
+        formatter.for_type(str, lambda text: as_markdown(text) or "&#8203;")
     return Study(settings, CHECKPOINTS)
+
+
+def _history() -> list[str]:
+    return get_ipython().history_manager.input_hist_parsed
+
+
+def _names_set_as_parameters() -> set[str]:
+    """papermill and Quarto accept a misspelt name, so the cells that hold parameters are read for theirs."""
+    if _parameters_cell is None:
+        return set()
+    typed, *later = _history()[_parameters_cell:] or [""]
+    injected = [cell for cell in later if _INJECTED.match(cell)][-1:]
+    names = set()
+    for cell in (typed, *injected):
+        with suppress(SyntaxError):  # of a cell that never ran
+            assignments = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Assign | ast.AnnAssign))
+            for assignment in assignments:
+                variables = (node for node in ast.walk(assignment) if isinstance(node, ast.Name))
+                names |= {variable.id for variable in variables if isinstance(variable.ctx, ast.Store)}
+    return {name for name in names if not name.startswith("_")}

@@ -1,86 +1,176 @@
-"""From the .qmd sources to notebooks that papermill can execute, and from those to one document.
+"""A Quarto source as a tree of prose, code cells and fenced divs.
 
-`quarto convert` would do the first step, at over a second a file. Neither it nor papermill evaluates
-inline expressions, so each Markdown cell that has any is followed by a cell that does.
+`quarto convert` takes over a second a file, and knows neither divs nor inline expressions.
 """
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from nbformat import NotebookNode, v4
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-_CHECKOUT, _INSTALLED = Path(__file__).parents[2], Path(__file__).parent / "sources"
-SOURCES = _INSTALLED if _INSTALLED.is_dir() else _CHECKOUT
-KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
-_CODE = re.compile(r"^```\{python\}\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
-_INLINE = re.compile(r"`\{python\} ([^`\n]+)`")
+from skinsim.core.errors import InputError
+from skinsim.paper.chapters import INCLUDE, read_source
 
-
-def chapters(sources: Path) -> dict[str, NotebookNode]:
-    """A notebook for each file that index.qmd includes. The first file is the set-up that all start with."""
-    names = re.findall(r"\{\{< include (\S+) >\}\}", (sources / "index.qmd").read_text(encoding="utf-8"))
-    setup, *paths = (sources / name for name in names)
-    return {
-        path.stem: v4.new_notebook(cells=[*_cells(setup, "setup"), *_cells(path)], metadata={"kernelspec": KERNELSPEC})
-        for path in paths
-    }
-
-
-def _cells(path: Path, *tags: str) -> Iterator[NotebookNode]:
-    for position, source in enumerate(_CODE.split(path.read_text(encoding="utf-8"))):
-        if position % 2:
-            yield v4.new_code_cell(
-                source, metadata={"tags": [*tags, *["parameters"] * ("tags: [parameters]" in source)]}
-            )
-        elif source.strip():
-            yield v4.new_markdown_cell(source.strip(), metadata={"tags": list(tags)})
-            if expressions := _INLINE.findall(source):
-                values = ", ".join(f"session.as_markdown({expression})" for expression in expressions)
-                yield v4.new_code_cell(f"print(__import__('json').dumps([{values}]))", metadata={"tags": ["inline"]})
+INLINE = re.compile(r"(?<!`)`\{python\}[ \t]([^`]+)`")  # as Quarto finds them
+_CELL = re.compile(r"\{python([ ,][^}]*)?\}")
+_OPTIONS = re.compile(r"(?:#\s*\|.*(?:\n|\Z))*")
+_OPENING = re.compile(r" {0,3}:{3,}\s*(\{.*\}|[^\s:{][^\s{]*?)\s*:*\s*")
+_CLOSING = re.compile(r" {0,3}:{3,}\s*")
+_WHEN = re.compile(r"`\{python\}\s+when\((.+)\)\s*`\s*")
+_FRONT_MATTER = re.compile(r"\A\s*---\n(?=\S).*?\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+_RAW_HTML = re.compile(r"^(\s*)<(?!!--|script|style|pre)", re.MULTILINE)
+_PARSER = MarkdownIt("commonmark").disable("inline")
 
 
-def for_readers(executed: NotebookNode) -> NotebookNode:
-    """The executed notebook with its numbers in its prose, and without the blocks that do not apply."""
-    cells = _without_hidden_blocks(_with_inline_values(executed.cells))
-    return v4.new_notebook(cells=list(cells), metadata=executed.metadata | {"kernelspec": KERNELSPEC})
+@dataclass(eq=False)
+class Prose:
+    """Whole paragraphs. Either all of them have inline expressions, or none has."""
+
+    text: str
+
+    @property
+    def expressions(self) -> list[str]:
+        return [expression.strip() for expression in INLINE.findall(self.text)]
 
 
-def _with_inline_values(executed: list[NotebookNode]) -> list[NotebookNode]:
-    cells: list[NotebookNode] = []
-    for cell in executed:
-        if cell.cell_type == "code":  # library warnings hold the paths of the user's machine
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-        if "inline" in cell.metadata.tags:
-            words = _INLINE.split(cells[-1].source)
-            words[1::2] = json.loads("".join(output.text for output in cell.outputs))
-            cells[-1].source = "".join(words)
+@dataclass(eq=False)
+class Cell:
+    """Python, with its `#|` options."""
+
+    source: str
+
+    @property
+    def code(self) -> str:
+        return _OPTIONS.sub("", self.source, count=1).strip("\n")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        lines = _OPTIONS.findall(self.source)[0]
+        try:
+            return dict(yaml.safe_load(re.sub(r"(?m)^#\s*\| ?", "", lines)) or {})
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise InputError(f"A cell's options are not YAML. Put quotes around text with a colon:\n{lines}") from error
+
+
+@dataclass(eq=False)
+class Div:
+    """A `:::` block. One that `when(...)` opens has a condition."""
+
+    attributes: str = "{}"
+    condition: str | None = None
+    children: list["Node"] = field(default_factory=list)
+
+
+type Node = Prose | Cell | Div
+
+
+def read(path: Path, root: Path) -> list[Node]:
+    """A chapter. Quarto looks for the files that it includes in `root`, beside index.qmd."""
+    try:
+        return parse(_with_includes(path, root))
+    except OSError as error:
+        raise InputError(f"{error.filename}: the paper includes this file, but it cannot be read.") from error
+
+
+def _with_includes(path: Path, root: Path) -> str:
+    text = _FRONT_MATTER.sub("", read_source(path))
+    lines = text.split("\n")
+    literal = literal_lines(blocks(text))
+    for number, line in enumerate(lines):
+        if number not in literal and (include := INCLUDE.fullmatch(line)):
+            lines[number] = _with_includes(root / include[1].lstrip("/"), root)
+    return "\n".join(lines)
+
+
+def blocks(text: str) -> list[Token]:
+    """Markdown's blocks, of which only the kinds, lines and code are of use."""
+    # Unlike CommonMark, Pandoc goes on reading Markdown after most HTML tags.
+    return [token for token in _PARSER.parse(_RAW_HTML.sub(r"\1x", text)) if token.map]
+
+
+def lines_of(token: Token) -> range:
+    return range(*token.map or (0, 0))
+
+
+def literal_lines(tokens: list[Token]) -> set[int]:
+    """The lines of code, comments and scripts, in which nothing is markup."""
+    return {line for token in tokens if token.type in ("fence", "code_block", "html_block") for line in lines_of(token)}
+
+
+def parse(text: str) -> list[Node]:
+    lines, tokens = text.split("\n"), blocks(text)
+    cells = {lines_of(token).start: token for token in tokens if _is_cell(token, lines)}
+    literal = literal_lines(tokens)
+    starts = {lines_of(token).start for token in tokens if token.level == 0}
+    open_divs = [Div()]
+    paragraph: list[str] = []
+
+    def end_paragraph() -> None:
+        _add_prose(open_divs[-1].children, "\n".join(paragraph).strip("\n"))
+        paragraph.clear()
+
+    resume_at = 0
+    for number, line in enumerate(lines):
+        if number < resume_at:
+            continue
+        if number in starts and not lines[number - 1].strip():
+            end_paragraph()
+        if number in cells:
+            end_paragraph()
+            open_divs[-1].children.append(_cell(cells[number], lines))
+            resume_at = lines_of(cells[number]).stop
+        elif number in literal:
+            paragraph.append(line)
+        elif div := _opened_by(line):
+            end_paragraph()
+            open_divs[-1].children.append(div)
+            open_divs.append(div)
+        elif _CLOSING.fullmatch(line) and len(open_divs) > 1:
+            end_paragraph()
+            open_divs.pop()
         else:
-            cells.append(cell)
-    return cells
+            paragraph.append(line)
+    end_paragraph()
+    return open_divs[0].children
 
 
-def _without_hidden_blocks(cells: list[NotebookNode]) -> Iterator[NotebookNode]:
-    """Quarto would drop them from the page, but Jupyter would show their sentences, which are false."""
-    hidden: list[bool] = []  # for each block that is open
-    for cell in cells:
-        kept = []
-        for line in cell.source.split("\n"):
-            if cell.cell_type == "markdown" and line.startswith("::: {"):
-                hidden.append("content-hidden" in line)
-            if not any(hidden):
-                kept.append(line)
-            if cell.cell_type == "markdown" and line == ":::":
-                hidden.pop()
-        if source := "\n".join(kept).strip():
-            cell.source = source
-            yield cell
+def _is_cell(token: Token, lines: list[str]) -> bool:
+    is_python = token.type == "fence" and _CELL.fullmatch(token.info.strip())
+    return bool(is_python) and lines[lines_of(token).start].lstrip().startswith("`")  # not in a quotation
 
 
-def as_one_document(sources: Path, executed: Sequence[NotebookNode]) -> NotebookNode:
-    """All chapters without their set-up, so that numbering and cross-references run through."""
-    hidden = {"setup", "injected-parameters"}
-    cells = [cell for notebook in executed for cell in notebook.cells if not hidden & set(cell.metadata.tags)]
-    front_matter = (sources / "index.qmd").read_text(encoding="utf-8").partition("{{<")[0].strip()
-    return v4.new_notebook(cells=[v4.new_raw_cell(front_matter), *cells], metadata={"kernelspec": KERNELSPEC})
+def _cell(token: Token, lines: list[str]) -> Cell:
+    opening = lines[lines_of(token).start]
+    indent = opening[: opening.index("`")]
+    code = lines[lines_of(token).start + 1 :][: token.content.count("\n")]
+    return Cell("\n".join(line.removeprefix(indent) for line in code))
+
+
+def _opened_by(line: str) -> Div | None:
+    if when := _WHEN.fullmatch(line):
+        return Div(condition=when[1])
+    if fence := _OPENING.fullmatch(line):
+        return Div(fence[1] if fence[1].startswith("{") else f"{{.{fence[1]}}}")
+    return None
+
+
+def _add_prose(siblings: list[Node], text: str) -> None:
+    if not text.strip():
+        return
+    previous = siblings[-1] if siblings else None
+    if isinstance(previous, Prose) and bool(previous.expressions) == bool(INLINE.search(text)):
+        previous.text += f"\n\n{text}"
+    else:
+        siblings.append(Prose(text))
+
+
+def walk(nodes: list[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        if isinstance(node, Div):
+            yield from walk(node.children)
