@@ -238,14 +238,18 @@ def code_of(nodes):
             yield from (f"print({expression})  # noqa: E501" for expression in expressions)
 
 
-@pytest.mark.parametrize("name", CHAPTERS)
+def names_set_by(nodes):
+    symbols = symtable.symtable("\n".join(code_of(nodes)), "cells", "exec").get_symbols()
+    return [symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()]
+
+
+@pytest.mark.parametrize("name", ["_setup", *CHAPTERS])
 def test_ruff_passes_the_chapters_code(name):
-    setup = [re.sub(r"(?m)^(from|import) .*", r"\g<0>  # noqa: F401", code) for code in code_of(SETUP)]  # for all
-    cells = [v4.new_code_cell(code) for code in [*setup, *code_of(CHAPTERS[name])]]
-    command = [sys.executable, "-m", "ruff", "check", "--line-length=88", "--ignore=RUF100", "--output-format=full"]
-    text = json.dumps(v4.new_notebook(cells=cells))
-    command += ["--stdin-filename", f"{name}.ipynb"]
-    result = subprocess.run(command, input=text, cwd=SOURCES, capture_output=True, encoding="utf-8")
+    notebook = v4.new_notebook(cells=[v4.new_code_cell(code) for code in code_of(CHAPTERS.get(name, SETUP))])
+    command = [sys.executable, "-m", "ruff", "check", "--line-length=88", "--stdin-filename", f"{name}.ipynb"]
+    command += ["--config", f"builtins = {names_set_by(SETUP)}"]
+    command += ["--ignore", "F401" if name == "_setup" else "RUF100"]  # the chapters use the set-up's names
+    result = subprocess.run(command, input=json.dumps(notebook), cwd=SOURCES, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -253,6 +257,5 @@ def test_ruff_passes_the_chapters_code(name):
 def test_a_chapter_keeps_logic_out_of_its_prose_and_parameters_names_for_parameters(name):
     prose = [node for node in qmd.walk(CHAPTERS[name]) if isinstance(node, qmd.Prose)]
     assert [expression for node in prose for expression in node.expressions if len(expression) > 80] == []
-    symbols = symtable.symtable("\n".join(code_of(CHAPTERS[name])), name, "exec").get_symbols()
-    variables = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
-    assert not variables & {*Settings.model_fields, "prose", "hide_unless", "session", "study", "settings"}
+    reserved = {*Settings.model_fields, "prose", "hide_unless", "show_errors", "study", "settings"}
+    assert sorted(reserved.intersection(names_set_by(CHAPTERS[name]))) == []
