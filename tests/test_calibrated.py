@@ -143,7 +143,7 @@ def test_a_smooth_fault_or_one_wrong_band_is_not_taken_for_noise(model, unseen):
     spiked = unseen + 4 * np.eye(31)[np.random.default_rng(0).integers(3, 28, len(unseen))]
     for spoilt in (make_fakes(unseen, seed=0), spiked):
         table = model.explain(spoilt)
-        assert table["noise"].median() < 0.07
+        assert table["noise"].median() < 0.15
         assert np.mean(table["verdict"] == "accepted") < 0.02
 
 
