@@ -35,9 +35,13 @@ def generator(training):
     return SkinGenerator().fit(training)
 
 
+def auc_against(real, spectra, owners):
+    return discrimination_auc(as_array(real), people(real), spectra, owners, seed=0)
+
+
 def test_draws_pass_for_real_and_are_no_copies(generator, training, unseen):
     draws = generator.sample(len(unseen), random_state=0)
-    assert discrimination_auc(unseen, None, draws, seed=0) <= 0.65
+    assert auc_against(unseen, draws, people(draws)) <= 0.65
     assert np.median(nearest_distances(draws, training)) >= 0.9 * np.median(nearest_distances(unseen, training))
 
 
@@ -108,9 +112,9 @@ def test_small_and_degenerate_references(faces):
 
 def test_the_classifier_is_at_chance_on_real_skin_and_sees_faint_noise(faces, folds, unseen):
     other = faces[folds == 1]
-    assert discrimination_auc(unseen, None, other, seed=0) == pytest.approx(0.5, abs=0.07)
+    assert auc_against(unseen, as_array(other), people(other)) == pytest.approx(0.5, abs=0.07)
     noisy = as_array(other) + np.random.default_rng(0).normal(0, 0.1, (len(other), 31))
-    assert discrimination_auc(unseen, None, noisy, seed=0) > 0.9
+    assert auc_against(unseen, noisy, people(other)) > 0.9
 
 
 def test_nearest_distances_match_brute_force(training, unseen):

@@ -96,20 +96,27 @@ def _tidy_labels(labels: pd.Series) -> pd.Series:
     return text.groupby(text.str.lower()).transform("first")
 
 
+def _site_labels(table: pd.DataFrame) -> pd.Series:
+    return table.get("site", pd.Series("", table.index)).fillna("").str.lower().str.replace("_", " ")
+
+
+def is_face(table: pd.DataFrame) -> pd.Series:
+    return _site_labels(table).str.contains(FACE)
+
+
 def _choose_sites(table: pd.DataFrame, sites: tuple[str, ...] | None, name: str) -> tuple[pd.Series, str]:
     everything = pd.Series(True, index=table.index), "all sites"
     if sites == ("all",) or ("site" not in table and sites in (None, ("face",))):
         return everything
     if "site" not in table:
         raise InputError(f"{name} has no site column to choose sites by. Add one, or leave sites out.")
-    labels = table["site"].fillna("").str.lower().str.replace("_", " ")
-    is_face = labels.str.contains(FACE)
+    labels, faces = _site_labels(table), is_face(table)
     if sites is None:
-        return (is_face, "face sites") if is_face.any() else everything
+        return (faces, "face sites") if faces.any() else everything
     codes = {str(code): site.lower() for code, site in enumerate(SITES, 1)}
     chosen = []
     for site in sites:
-        chosen.append(is_face if site == "face" else labels.isin([site.replace("_", " "), codes.get(site)]))
+        chosen.append(faces if site == "face" else labels.isin([site.replace("_", " "), codes.get(site)]))
         if not chosen[-1].any():
             known = ", ".join(sorted(table["site"].dropna().unique())[:20])
             raise InputError(f"{name} has no records from site {site!r}. Choose all, or from: {known}.")

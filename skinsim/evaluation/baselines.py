@@ -1,21 +1,22 @@
-"""scikit-learn's general-purpose outlier detectors, as outside baselines."""
+"""General-purpose outlier detectors from scikit-learn, as outside baselines."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import IsolationForest
-from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array
 from skinsim.filters.base import Scores, SpectrumFilter
+from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.models.skin_density import RECORDS_PER_COMPONENT
 
-BASELINES = ("LOF", "k-NN", "IsolationForest")
+BASELINES = ("Gaussian", "Gaussian mixture", "LOF", "IsolationForest")
 
 
 @dataclass(repr=False, eq=False)
 class Baseline(SpectrumFilter):
-    """One of `BASELINES`, with its default settings, on reflectance in percent.
+    """One of `BASELINES` on √R, the calibrated filter's scale; the mixture has as many components as that filter.
 
     The threshold rejects `alpha` of a fifth of the people, kept out of the fit. Training scores would
     flatter it, because a record's nearest neighbours are often the same person's.
@@ -25,17 +26,25 @@ class Baseline(SpectrumFilter):
     alpha: float
     random_state: int
 
-    def _fit(self, values: Array, subjects: Array | None) -> None:
-        spare = held_out(people(values, subjects), 0.2, self.random_state)
+    def _unfitted(self, records: int) -> Any:
+        # These are slow to import, and a run with checkpoints needs none.
+        from sklearn.ensemble import IsolationForest
+        from sklearn.mixture import GaussianMixture
+        from sklearn.neighbors import LocalOutlierFactor
+
+        components = np.clip(records // RECORDS_PER_COMPONENT, 1, CalibratedFilter.n_components)
         detectors = (
+            GaussianMixture(1, init_params="random", random_state=self.random_state),
+            GaussianMixture(components, tol=0.01, random_state=self.random_state),
             LocalOutlierFactor(novelty=True),
-            NearestNeighbors(),
             IsolationForest(random_state=self.random_state),
         )
-        self.detector_ = detectors[BASELINES.index(self.name)].fit(values[~spare])
+        return detectors[BASELINES.index(self.name)]
+
+    def _fit(self, values: Array, subjects: Array | None) -> None:
+        spare = held_out(people(values, subjects), 0.2, self.random_state)
+        self.detector_ = self._unfitted(len(values)).fit(np.sqrt(values[~spare]))
         self.offset_ = float(np.quantile(self._scores(values[spare])["score"], self.alpha))
 
     def _scores(self, values: Array) -> Scores:
-        if self.name == "k-NN":
-            return {"score": -self.detector_.kneighbors(values)[0][:, -1]}
-        return {"score": self.detector_.score_samples(values)}
+        return {"score": self.detector_.score_samples(np.sqrt(values))}

@@ -1,125 +1,112 @@
-"""Every filter on the same folds of people, against the same spoilt spectra."""
+"""The outcome of an `Experiment` for several filters, as shares accepted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from skinsim.core.errors import InputError
-from skinsim.core.indices import tone_class
-from skinsim.core.people import assign_folds, people
-from skinsim.core.spectra import Array, as_array
+from skinsim.core.indices import TONES, tone_class
+from skinsim.core.spectra import Array
 from skinsim.evaluation.corruptions import CORRUPTIONS
-from skinsim.evaluation.fakes import make_fakes
-from skinsim.evaluation.metrics import roc, shares_by
+from skinsim.evaluation.experiment import FAKE, HALF_FAKE, REAL, Experiment
+from skinsim.evaluation.metrics import shares_by
 from skinsim.filters.base import SpectrumFilter
 
-REAL, FAKE = "real", "published fake"
-SIZES = (0.25, 0.5, 1.0, 2.0)
-SPOILT_RECORDS = 1500  # per kind and size; the published fakes at full and half size use every record
+UNCLEANED, UNSEEN_LAB = "real, uncleaned", "real, lab unseen"
 
 
-def out_of_fold(
-    detector: SpectrumFilter,
-    values: Array,
-    person: Array,
-    usable: Array,
-    folds: Array,
-    trials: Array,
-    sources: Array,
-) -> Array:
-    """Each trial's decision value, from a fit to the `usable` records outside its source record's fold.
+class Contender(NamedTuple):
+    detector: SpectrumFilter
+    usable: Array  # the records that it may learn from
 
-    It is NaN where a record has no fold (-1), or too little is left to fit on.
-    """
-    decisions = np.full(len(trials), np.nan)
-    for fold in np.unique(folds[folds >= 0]):
-        training, tested = usable & (folds != fold), folds[sources] == fold
-        try:
-            model = clone(detector).fit(values[training], groups=person[training])
-        except InputError:
-            continue
-        decisions[tested] = model.decision_function(trials[tested])
-    return decisions
+
+class Outcome(NamedTuple):
+    """One kind of spectrum."""
+
+    facts: pd.DataFrame  # the person, tone, site and lab of each spectrum's source
+    decisions: pd.DataFrame  # a column per filter: at least zero means accepted, and NaN not tried
+    tone_sizes: pd.Series  # what each tone weighs in the share over all tones
+
+    def shares(self, by: str) -> pd.DataFrame:
+        """The share that each filter (columns) accepts of each tone, site or lab."""
+        return (self.decisions >= 0).where(self.decisions.notna()).astype(float).groupby(self.facts[by]).mean()
+
+    def overall(self) -> pd.Series:
+        by_tone = self.shares("tone")
+        weights = by_tone.notna().mul(self.tone_sizes[by_tone.index], axis=0)
+        return (by_tone * weights).sum() / weights.sum()
+
+    def by_tone(self, method: str) -> pd.Series:
+        """One filter's share over all tones, then in each."""
+        return pd.concat([pd.Series({"All": self.overall()[method]}), self.shares("tone")[method].reindex(TONES)])
+
+    def intervals(self, method: str, by: str = "tone") -> pd.DataFrame:
+        """One filter's shares, with intervals over people."""
+        tried = self.decisions[method].notna()
+        facts = self.facts[tried]
+        return shares_by((self.decisions[method][tried] >= 0).to_numpy(), facts["person"].to_numpy(), facts[by])
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`trials` has a row per spectrum tried: kind, size, and its source's person, tone, site and lab."""
+    outcomes: dict[tuple[str, float], Outcome]
 
-    trials: pd.DataFrame
-    decisions: pd.DataFrame  # a column per filter; at least zero means accepted
-    unseen_lab: pd.DataFrame  # the same for real records, with their own lab left out of the fit
-
-    def rows(self, kind: str, size: float = 1.0) -> pd.Series:
-        return self.trials["clean"] & (self.trials["kind"] == kind) & (self.trials["size"] == size)
-
-    def accepted(self, method: str, by: str, kind: str = REAL, size: float = 1.0, unseen: bool = False) -> pd.DataFrame:
-        """Held-out acceptance by tone, site or lab, with intervals over people."""
-        decisions = (self.unseen_lab if unseen else self.decisions)[method].dropna()
-        trials = self.trials[self.rows(kind, size) & self.trials.index.isin(decisions.index)]
-        return shares_by((decisions[trials.index] >= 0).to_numpy(), trials["person"].to_numpy(), trials[by])
-
-    def roc_curves(self, size: float) -> dict[str, pd.Series]:
-        """Each filter's ROC curve against the published fakes of that size."""
-        real, fake = self.decisions[self.rows(REAL)], self.decisions[self.rows(FAKE, size)]
-        return {name: roc(real[name].to_numpy(), fake[name].to_numpy()) for name in self.decisions}
-
-    def by_size(self) -> pd.DataFrame:
-        """The share accepted of each kind of spoilt spectrum at each size."""
-        spoilt = self.trials[self.trials["kind"] != REAL]
-        return (self.decisions.loc[spoilt.index] >= 0).groupby([spoilt["kind"], spoilt["size"]], sort=False).mean()
+    def of(self, kind: str, noise: float = 0) -> Outcome:
+        """A kind of the experiment's, `UNCLEANED`, `UNSEEN_LAB` or the name of an outside set."""
+        return self.outcomes[kind, noise]
 
     def summary(self) -> pd.DataFrame:
         """Shares accepted: a row per filter."""
-        accepted, tones = self.decisions >= 0, self.trials["tone"]
-        real, fake = accepted[self.rows(REAL)], accepted[self.rows(FAKE)]
-        labs = (
-            (self.unseen_lab[self.rows(REAL)[self.unseen_lab.index]].dropna() >= 0).groupby(self.trials["lab"]).mean()
-        )
+        real, fakes, labs = self.of(REAL), self.of(FAKE), self.of(UNSEEN_LAB).shares("lab")
         columns = {
-            "Real": real.mean(),
-            "Real, uncleaned": accepted[self.trials["kind"] == REAL].mean(),
-            "Real, worst tone": real.groupby(tones).mean().min(),
+            "Real": real.overall(),
+            "Real, uncleaned": self.of(UNCLEANED).overall(),
+            "Real, worst tone": real.shares("tone").min(),
+            "Real, worst site": real.shares("site").min(),
             "Unseen lab, mean": labs.mean(),
             "Unseen lab, worst": labs.min(),
-            "Fakes": fake.mean(),
-            "Fakes, worst tone": fake.groupby(tones).mean().max(),
-            "Half-size fakes": accepted[self.rows(FAKE, 0.5)].mean(),
-            "Other faults": self.by_size().drop(FAKE, level="kind").xs(1.0, level="size").mean(),
+            "Fakes": fakes.overall(),
+            "Fakes, worst tone": fakes.shares("tone").max(),
+            "Half-size fakes": self.of(HALF_FAKE).overall(),
+            "Other faults": pd.concat([self.of(kind).overall() for kind in CORRUPTIONS], axis=1).mean(axis=1),
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns).loc[real.decisions.columns]
 
 
 def compare(
-    detectors: dict[str, SpectrumFilter],
-    records: pd.DataFrame,
-    is_clean: Array,
-    n_folds: int,
-    fake_recipe: tuple[float, float, float],
-    seed: int,
-    run: Callable[..., Array],
+    contenders: Mapping[str, Contender],
+    experiment: Experiment,
+    labels: pd.DataFrame,
+    outside: Mapping[str, Array],
+    call: Callable[..., Any],
 ) -> Comparison:
-    """Fit on clean records only, but score the others too. `run(name, function, *arguments)` may cache."""
-    values, person, rng = as_array(records), people(records), np.random.default_rng(seed)
-    folds, clean = assign_folds(person, n_folds, rng), np.flatnonzero(is_clean)
-    some = rng.permutation(clean)[:SPOILT_RECORDS]
-    kinds = {FAKE: lambda real, size, rng: make_fakes(real, *fake_recipe, amplitude=size, seed=rng)} | CORRUPTIONS
-    plan = [(kind, size, clean if kind == FAKE and size in (0.5, 1) else some) for kind in kinds for size in SIZES]
-    spectra = np.vstack([values, *(kinds[kind](values[rows], size, rng) for kind, size, rows in plan)])
+    """`labels` may give each record's site and lab. `call(function, *arguments)` may cache."""
+    stacked = np.vstack([experiment.values[:0], *outside.values()])
+    results = {name: call(experiment.run, *contender, stacked) for name, contender in contenders.items()}
+    held_out, unseen_lab, on_outside = (
+        pd.DataFrame({name: result[part] for name, result in results.items()}) for part in range(3)
+    )
+    facts = labels.reindex(columns=["site", "lab"]).assign(person=experiment.person, tone=tone_class(experiment.values))
+    clean = np.flatnonzero(experiment.is_clean)
 
-    facts = records.reindex(columns=["site", "lab"]).assign(person=person, tone=tone_class(values), clean=is_clean)
-    plan.insert(0, (REAL, 1.0, np.arange(len(values))))
-    trials = pd.concat(facts.iloc[rows].assign(kind=kind, size=size, source=rows) for kind, size, rows in plan)
-    trials = trials.reset_index(drop=True).astype({"kind": "category"})
+    def outcome(facts: pd.DataFrame, decisions: pd.DataFrame, population: pd.DataFrame) -> Outcome:
+        return Outcome(
+            facts.reset_index(drop=True), decisions.reset_index(drop=True), population["tone"].value_counts()
+        )
 
-    def decide(scheme: str, folds: Array, count: int) -> pd.DataFrame:
-        data = (values, person, is_clean, folds, spectra[:count], trials["source"].to_numpy()[:count])
-        return pd.DataFrame({name: run(f"{scheme}-{name}", out_of_fold, d, *data) for name, d in detectors.items()})
+    outcomes, start, cleaned = {}, 0, facts.iloc[clean]
+    for kind, noise, sources in experiment.batches:
+        outcomes[kind, noise] = outcome(facts.iloc[sources], held_out[start : start + len(sources)], cleaned)
+        start += len(sources)
+    outcomes[UNCLEANED, 0] = outcome(facts, held_out[: len(facts)], facts)
+    outcomes[REAL, 0] = outcome(cleaned, held_out.iloc[clean], cleaned)
+    outcomes[UNSEEN_LAB, 0] = outcome(cleaned, unseen_lab.iloc[clean], cleaned)
 
-    decisions = decide("folds", folds, len(trials))
-    if (short := decisions.isna().any()).any():
-        raise InputError(f"Too few people are left in a training fold to fit {short.idxmax()}. Raise folds or alpha.")
-    return Comparison(trials, decisions, decide("labs", pd.factorize(facts["lab"])[0], len(values)))
+    start = 0
+    for name, values in outside.items():
+        own = pd.DataFrame({"person": range(len(values)), "tone": tone_class(values)})
+        outcomes[name, 0] = outcome(own, on_outside[start : start + len(values)], own)
+        start += len(values)
+    return Comparison(outcomes)

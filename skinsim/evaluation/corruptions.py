@@ -59,6 +59,12 @@ def step(values: Array, size: float, rng: Generator) -> Array:
     return values * (1 + 0.15 * size * _signs(values, rng) * ((joins < WAVELENGTHS) - 0.5))
 
 
+def spike(values: Array, size: float, rng: Generator) -> Array:
+    """One band, anywhere, off by 20% of the reflectance."""
+    struck = rng.integers(len(WAVELENGTHS), size=(len(values), 1)) == np.arange(len(WAVELENGTHS))
+    return values * (1 + 0.2 * size * _signs(values, rng) * struck)
+
+
 CORRUPTIONS: dict[str, Callable[[Array, float, Generator], Array]] = {
     "bump": bump,
     "band noise": band_noise,
@@ -66,4 +72,5 @@ CORRUPTIONS: dict[str, Callable[[Array, float, Generator], Array]] = {
     "wavelength shift": wavelength_shift,
     "lost haemoglobin": lost_haemoglobin,
     "step": step,
+    "spike": spike,
 }

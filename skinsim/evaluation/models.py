@@ -1,14 +1,11 @@
 """The BVCM's mean and the generators, tried on people they have not seen."""
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from skinsim.core.spectra import Array, as_table
-from skinsim.evaluation.realism import discrimination_auc, nearest_distances
+from skinsim.core.spectra import Array
+from skinsim.generators.mixture import RECORDS_PER_COMPONENT
 from skinsim.models.bvcm.model import BVCM
-
-FEWEST_FOR_AUC = 100  # with fewer records the trees hardly split, and every generator would look perfect
 
 
 def held_out_predictions(model: BVCM, values: Array, folds: Array) -> Array:
@@ -20,11 +17,9 @@ def held_out_predictions(model: BVCM, values: Array, folds: Array) -> Array:
     return predicted
 
 
-def realism(
-    spectra: Array, owners: Array, training: Array, test: Array, test_people: Array, seed: int
-) -> dict[str, float]:
-    """How well `spectra` pass for the `test` people's, and how far they keep from the training records."""
-    table = as_table(spectra).assign(subject=owners)
-    auc = discrimination_auc(test, test_people, table, seed) if len(test) >= FEWEST_FOR_AUC else np.nan
-    near, real_near = (pd.Series(nearest_distances(values, training)).median() for values in (spectra, test))
-    return {"AUC": auc, "Distance to training": near / real_near}
+def gaussian_mixture_draws(training: Array, count: int, seed: int) -> Array:
+    """The strongest simple generator: ten full-covariance Gaussians on √R, or fewer for few records."""
+    from sklearn.mixture import GaussianMixture  # slow to import
+
+    mixture = GaussianMixture(np.clip(len(training) // RECORDS_PER_COMPONENT, 1, 10), random_state=seed)
+    return mixture.fit(np.sqrt(training)).sample(count)[0] ** 2

@@ -1,29 +1,31 @@
-"""Whether generated spectra pass for real ones, without being copies of them."""
+"""Whether generated spectra pass for real ones, without being copies of them.
+
+scikit-learn's parts load inside the functions: they are slow to import, and a run with checkpoints needs none.
+"""
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.neighbors import NearestNeighbors
+import pandas as pd
 
-from skinsim.core.people import assign_folds, people
+from skinsim.core.people import assign_folds
 from skinsim.core.spectra import Array, Spectra, as_array
 
 N_FOLDS = 5
+FEWEST_FOR_AUC = 100  # with fewer records the trees hardly split, and every generator would look perfect
 
 
-def discrimination_auc(real: Spectra, subjects: Array | None, generated: Spectra, seed: int) -> float:
+def discrimination_auc(real: Array, real_people: Array, generated: Array, owners: Array, seed: int) -> float:
     """AUC of gradient-boosted trees that tell `generated` from `real` spectra; 0.5 is chance.
 
     The trees see all 31 whitened principal components of the real spectra, so fine structure counts as much
-    as colour. Cross-validation keeps each person's records together, in `generated` too if it has a `subject`
-    column. No `real` record may have trained the generator: that would bias the AUC downwards.
+    as colour. Cross-validation keeps together the records of each of `real_people`, and of each of `owners`.
+    No `real` record may have trained the generator: that would bias the AUC downwards.
     """
-    folds = [assign_folds(units, N_FOLDS, seed) for units in (people(real, subjects), people(generated))]
-    if len(generated) == len(real) and "subject" not in getattr(generated, "columns", ()):
-        folds[1] = folds[0]  # a spectrum drawn at a real record's indices stays beside that record
-    real, generated = as_array(real), as_array(generated)
+    from sklearn.decomposition import PCA
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+    folds = [assign_folds(pd.factorize(units)[0], N_FOLDS, seed) for units in (real_people, owners)]
     components = PCA(whiten=True, svd_solver="full").fit(real).transform(np.vstack([real, generated]))
     is_generated = np.arange(len(components)) >= len(real)
     trees = HistGradientBoostingClassifier(early_stopping=False, random_state=seed)
@@ -34,4 +36,16 @@ def discrimination_auc(real: Spectra, subjects: Array | None, generated: Spectra
 
 def nearest_distances(spectra: Spectra, training: Spectra) -> Array:
     """The Euclidean distance, in points of reflectance, from each spectrum to the nearest training record."""
+    from sklearn.neighbors import NearestNeighbors
+
     return NearestNeighbors(n_neighbors=1).fit(as_array(training)).kneighbors(as_array(spectra))[0][:, 0]
+
+
+def realism(
+    spectra: Array, owners: Array, training: Array, test: Array, test_people: Array, seed: int
+) -> dict[str, float]:
+    """How well `spectra` pass for the `test` people's, and how far they keep from the training records."""
+    enough = len(test) >= FEWEST_FOR_AUC and min(len(set(owners)), len(set(test_people))) >= N_FOLDS
+    auc = discrimination_auc(test, test_people, spectra, owners, seed) if enough else np.nan
+    near, real_near = (pd.Series(nearest_distances(values, training)).median() for values in (spectra, test))
+    return {"AUC": auc, "Distance to training": near / real_near}

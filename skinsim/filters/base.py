@@ -65,7 +65,11 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def decision_function(self, X: Spectra) -> Array:
         """The score, shifted so that zero is the lowest value accepted."""
-        return self.score_samples(X) - self.offset_
+        return self.margins(as_percent(X))
+
+    def margins(self, values: Array) -> Array:
+        """`decision_function`, for an array already known to be in percent."""
+        return self._scores_in_blocks(values)["score"] - self.offset_
 
     def predict(self, X: Spectra) -> Array:
         """+1 for an accepted spectrum, -1 for any other."""

@@ -25,7 +25,7 @@ N_FOLDS, N_KNOTS = 5, 25
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
 LEAST_ERYTHEMA = 8.0  # melanin and blood both absorb more green than red, so no skin is grey
-MOST_NOISE = 0.7  # points
+MOST_NOISE = 0.75  # points
 FAULTY_SHARE = 0.015  # of the reference, that any one requirement may fault
 # How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
 # spectrum down shrinks its faults, so it gets less room.

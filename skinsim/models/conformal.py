@@ -6,7 +6,7 @@ from skinsim.core.people import person_weights
 from skinsim.core.spectra import Array
 
 NEIGHBOURS = 20  # people within one standard deviation of the kernel in tone, at the least
-NARROWEST = 3.0  # that standard deviation where people are plentiful, in units of the melanin index
+NARROWEST = 6.0  # that standard deviation where people are plentiful, in units of the melanin index
 
 
 def p_value_table(scores: Array, person: Array) -> tuple[Array, Array]:

@@ -52,20 +52,26 @@ def regress(design: Array, response: Array, noise: Array) -> Posterior:
 def predictive(x: Array, y: Array, grid: Array) -> tuple[Array, Array]:
     """Mean and SD, noise included, of a new y at each point of `grid`."""
     middle, half_range = (x.max() + x.min()) / 2, np.ptp(x) / 2 or 1.0
-    design, at_grid = features((x - middle) / half_range), features((grid - middle) / half_range)
     centre, spread = y.mean(), y.std() or 1.0
-    response = (y - centre) / spread
+    standardised = (y - centre) / spread
+    # Measured values repeat, and the records at one x enter only through their count, mean and variance.
+    points, point, counts = np.unique(x, return_inverse=True, return_counts=True)
+    response = np.bincount(point, standardised) / counts
+    scatter = np.bincount(point, (standardised - response[point]) ** 2) / counts
+    design, at_grid = features((points - middle) / half_range), features((grid - middle) / half_range)
 
+    line = design[point, :2]
     log_noise = np.full(
-        len(x), np.log((response - design[:, :2] @ np.linalg.lstsq(design[:, :2], response)[0]).var() + 1e-8)
+        len(points), np.log((standardised - line @ np.linalg.lstsq(line, standardised)[0]).var() + 1e-8)
     )
     for _ in range(ROUNDS):
-        curve = regress(design, response, np.exp(log_noise))
-        squares = (response - design @ curve.mean) ** 2 + ((design @ curve.covariance) * design).sum(axis=1)
+        curve = regress(design, response, np.exp(log_noise) / counts)
+        uncertainty = ((design @ curve.covariance) * design).sum(axis=1)
+        squares = scatter + (response - design @ curve.mean) ** 2 + uncertainty
         # One Fisher-scoring step for the log variance of a Gaussian: its working response has variance 2.
         # An outlier would make that step overshoot, so it is capped; the fixed point stays the same.
         working = log_noise + squares / np.exp(log_noise) - 1
-        variance = regress(design, working, np.full(len(x), 2.0))
+        variance = regress(design, working, 2 / counts)
         log_noise += np.minimum(design @ variance.mean - log_noise, 2)
 
     noise = np.exp(np.clip(at_grid @ variance.mean, log_noise.min(), log_noise.max()))

@@ -39,8 +39,10 @@ class Study:
         self._require_enough_reference()
 
         self.shipped = settings.candidates is None
+        if self.shipped and settings.parameters:
+            raise InputError("parameters belongs with a file of candidates. Give candidates too, or leave it out.")
         self.name = settings.candidates.resolve().name if settings.candidates else "BioSkin"
-        self.candidates = self._read(settings.candidates)
+        self.candidates = self._read(settings.candidates, settings.parameters)
         self.candidate_spectra = as_array(self.candidates)
         if not is_physical(self.candidate_spectra).any():
             raise InputError(f"{self.name}: no spectrum lies between 0 and 100%. Run skinsim check on it to see why.")
@@ -49,21 +51,31 @@ class Study:
         if settings.baseline:
             require_pairs(self.baseline, self.candidates, (parameters_of(self.baseline), self.simulator_parameters))
 
-    def _read(self, path: Path | None, swapped: bool = False) -> pd.DataFrame:
+    def _read(self, path: Path | None, parameters: Path | None = None, swapped: bool = False) -> pd.DataFrame:
         settings = self.settings
-        table = read_spectra(path, settings.wavelengths, settings.units, MOST_JUDGED) if path else load_bioskin(swapped)
+        if path is None:
+            return with_offset(load_bioskin(swapped), settings.offset)
+        table = read_spectra(path, settings.wavelengths, settings.units, MOST_JUDGED, parameters)
         return with_offset(table, settings.offset)
 
     def _require_enough_reference(self) -> None:
-        # Every training set must still be large enough to fit, with a fifth to spare for uneven folds.
-        scale = 1.2 / (1 - max(self.settings.test_share, 1 / self.settings.folds))
-        records, persons = (
-            ceil(scale * n) for n in (CalibratedFilter.minimum_records, max(20, 1 / self.settings.alpha))
-        )
-        if len(self.reference_records) < records or self.people.max() + 1 < persons:
+        """Every training set must still be large enough to fit."""
+        settings, records = self.settings, self.reference_records
+        detector = CalibratedFilter(settings.alpha)
+        scale = 1.2 / (1 - max(settings.test_share, 1 / settings.folds))  # a fifth to spare, for uneven folds
+        least_records, least_people = ceil(scale * detector.minimum_records), ceil(scale * detector.minimum_people)
+        if len(records) < least_records or self.people.max() + 1 < least_people:
             raise InputError(
-                f"{self.reference.name}: the report needs at least {records} spectra of at least {persons} people "
-                f"after cleaning, but there are {len(self.reference_records)} of {self.people.max() + 1}."
+                f"{self.reference.name}: the report needs at least {least_records} spectra of at least {least_people} "
+                f"people after cleaning, but there are {len(records)} of {self.people.max() + 1}. Add more."
+            )
+        left = min(
+            len(self.split(part, "subject")[0].drop_duplicates(BANDS)) for part in (records, self.reference.records)
+        )
+        if left < detector.minimum_records:
+            raise InputError(
+                f"{self.reference.name}: holding out some people leaves {left} different spectra, but the report needs "
+                f"at least {detector.minimum_records}. Add records of more people, or use ISSA."
             )
 
     def _once[T](self, key: Any, compute: Callable[[], T]) -> T:

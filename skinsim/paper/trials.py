@@ -1,72 +1,135 @@
-"""The held-out trials of the paper's own methods, each through the checkpoints."""
+"""The held-out trials of the filters, each through the checkpoints, and the tables that the paper makes of them."""
+
+from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from skinsim.core.indices import index_pairs
-from skinsim.core.people import assign_folds, people
+from skinsim.core.indices import TONES
+from skinsim.core.people import people
 from skinsim.core.spectra import Array, as_array
+from skinsim.data.outside import load_earth_materials, load_nist
+from skinsim.data.reference import is_face
+from skinsim.evaluation.ablations import PARTS, AblatedFilter
 from skinsim.evaluation.baselines import BASELINES, Baseline
-from skinsim.evaluation.comparison import Comparison, compare
-from skinsim.evaluation.models import held_out_predictions, realism
-from skinsim.filters.registry import METHODS
-from skinsim.fitting import fit_to_records, unfitted_bvcm, unfitted_filter
-from skinsim.generators.mixture import SkinGenerator
-from skinsim.generators.published import PublishedGenerator
+from skinsim.evaluation.comparison import UNCLEANED, UNSEEN_LAB, Comparison, Contender, compare
+from skinsim.evaluation.corruptions import CORRUPTIONS
+from skinsim.evaluation.experiment import FAKE, HALF_FAKE, NOISE_LEVELS, NOISY_KINDS, REAL, Experiment
+from skinsim.evaluation.impostors import CURVES, colour_samples
+from skinsim.filters.registry import DEFAULT_METHOD, METHODS
+from skinsim.fitting import unfitted_filter
 from skinsim.paper.study import Study
 
 # Trials need only the posterior means, which a short run of the collapsed sampler gives.
 SHORT_RUN = {"sampler": "collapsed", "chains": 1, "tune": 0, "draws": 1000, "thin": 1}
+NIST, EARTH, SAMPLES, BLOODLESS = "NIST's forearms", "Earth materials", "Colour samples", "A model without blood"
+WHOLE_FILTER, ABLATION_FOLDS = "Nothing", 3
 
 
-def filter_comparison(study: Study) -> Comparison:
-    """skinsim's filters and the outside baselines."""
-    settings, reference = study.settings.model_copy(update=SHORT_RUN), study.reference
-    detectors = {method: unfitted_filter(method, settings) for method in reversed(METHODS)}
-    detectors |= {name: Baseline(name, settings.alpha, study.seed) for name in BASELINES}
-    return compare(
-        detectors,
-        reference.records,
-        reference.is_clean,
-        settings.folds,
-        settings.fake_recipe,
-        study.seed,
-        study.store.call,
+def _outside_sets(study: Study) -> dict[str, Array]:
+    """Spectra from outside the reference. NIST's people who are in it cannot test it."""
+    nist, known = as_array(load_nist()), as_array(study.reference_for(DEFAULT_METHOD).records)
+    seen = np.isin(people(np.vstack([known, nist]).round(2))[len(known) :], people(known.round(2)))
+    return {
+        NIST: nist[~seen],
+        EARTH: as_array(load_earth_materials()),
+        SAMPLES: study.store.call("colour-samples", colour_samples),
+        BLOODLESS: _bloodless(study.seed),
+    }
+
+
+def _bloodless(seed: int) -> Array:
+    from examples import kubelka_munk as example
+
+    return as_array(example.simulate(example.draw(2000, seed).assign(blood=0.0), surface=True))
+
+
+def _compare(study: Study, name: str, contenders: dict[str, Contender], labs: Array, folds: int) -> Comparison:
+    reference, settings = study.reference_for(DEFAULT_METHOD), study.settings
+    records = reference.records
+    experiment = Experiment(
+        as_array(records), people(records), reference.is_clean, labs, folds, settings.fake_recipe, study.seed
     )
 
+    return compare(contenders, experiment, records, _outside_sets(study), partial(study.store.call, name))
 
-def mean_comparison(study: Study) -> dict[str, Array]:
-    """Held-out predictions of the BVCM's linear and quadratic means."""
-    folds = assign_folds(study.people, study.settings.folds, study.seed)
-    models = {mean: unfitted_bvcm(study.settings, mean=mean, **SHORT_RUN) for mean in ("linear", "quadratic")}
-    return {
-        mean: study.store.call(f"mean-{mean}", held_out_predictions, model, study.reference_spectra, folds)
-        for mean, model in models.items()
+
+def _lab_numbers(study: Study) -> Array:
+    return pd.factorize(study.reference_for(DEFAULT_METHOD).records.reindex(columns=["lab"])["lab"])[0]
+
+
+def filter_comparison(study: Study, only: Collection[str] = ()) -> Comparison:
+    """skinsim's filters and the outside baselines, or `only` some, all on the default filter's reference."""
+    settings, clean = study.settings.model_copy(update=SHORT_RUN), study.reference_for(DEFAULT_METHOD).is_clean
+    everything, contenders = np.ones_like(clean), {}
+    for method, entry in reversed(METHODS.items()):
+        contenders[method] = Contender(unfitted_filter(method, settings), clean if entry.cleaned else everything)
+        if method == "two-stage":
+            quadratic = unfitted_filter(method, settings).set_params(model__mean="quadratic")
+            contenders["two-stage, quadratic"] = Contender(quadratic, clean)
+    contenders |= {name: Contender(Baseline(name, settings.alpha, study.seed), everything) for name in BASELINES}
+    chosen = {name: contenders[name] for name in only or contenders}
+    return _compare(study, "comparison", chosen, _lab_numbers(study), settings.folds)
+
+
+def ablation(study: Study) -> Comparison:
+    """The default filter without each of its parts. To save fits, people and labs are each dealt into three folds."""
+    records, whole = study.reference_for(DEFAULT_METHOD).records, unfitted_filter(DEFAULT_METHOD, study.settings)
+    everything, faces = np.ones(len(records), dtype=bool), is_face(records).to_numpy()
+    contenders = {WHOLE_FILTER: Contender(whole, everything)}
+    for part in PARTS:
+        contenders[f"The {part}"] = Contender(AblatedFilter(**whole.get_params(), without=part), everything)
+    if faces.any() and not faces.all():
+        contenders["All sites but the face"] = Contender(whole, faces)
+    labs = _lab_numbers(study)
+    return _compare(study, "ablation", contenders, np.where(labs < 0, labs, labs % ABLATION_FOLDS), ABLATION_FOLDS)
+
+
+def verdict_table(comparison: Comparison) -> pd.DataFrame:
+    """What the default filter accepts of skin and of everything else, over all tones and in each."""
+    rows = {
+        "Held-out people": comparison.of(REAL),
+        "The same, uncleaned": comparison.of(UNCLEANED),
+        "The same, their lab unseen": comparison.of(UNSEEN_LAB),
+        NIST: comparison.of(NIST),
+        **{f"Real skin, noise of SD {noise:g}": comparison.of(REAL, noise) for noise in (0.3, 0.5, 1.5)},
+        **{name: comparison.of(name) for name in (EARTH, SAMPLES, BLOODLESS)},
+        **{f"Curve: {kind}": comparison.of(kind) for kind in CURVES},
+        "Fakes": comparison.of(FAKE),
+        "Half-size fakes": comparison.of(HALF_FAKE),
+        **{f"Fault: {kind}": comparison.of(kind) for kind in CORRUPTIONS},
     }
+    return pd.DataFrame({name: outcome.by_tone(DEFAULT_METHOD) for name, outcome in rows.items()}).T.dropna(how="all")
 
 
-def generator_comparison(study: Study) -> tuple[dict[str, Array], pd.DataFrame]:
-    """Spectra from both generators beside held-out people's, and how real they look."""
-    training, test = study.split(study.reference_records, "subject")
-    count, rng = len(test), np.random.default_rng(study.seed)
-    generators: dict[str, SkinGenerator | PublishedGenerator] = {
-        "Mixture generator": fit_to_records("generator", SkinGenerator(random_state=study.seed), training, study.store),
-        "Published generator": PublishedGenerator(study.fit("two-stage", training)),
+def scoreboard(comparison: Comparison) -> pd.DataFrame:
+    """A row per filter: first skin, which it should accept, then what it should not."""
+
+    def darkest(kind: str) -> pd.Series:
+        return comparison.of(kind).shares("tone").iloc[-1]
+
+    summary = comparison.summary()
+    columns = {
+        "Real": summary["Real"],
+        "Worst tone": summary["Real, worst tone"],
+        "Worst site": summary["Real, worst site"],
+        "Worst unseen lab": summary["Unseen lab, worst"],
+        "NIST": comparison.of(NIST).overall(),
+        "Noisy skin": comparison.of(REAL, 0.3).overall(),
+        "Half-size fakes": summary["Half-size fakes"],
+        "Dark parabolas": darkest("parabola"),
+        "Dark faults": pd.concat([darkest(kind) for kind in CORRUPTIONS], axis=1).mean(axis=1),
+        "Earth": comparison.of(EARTH).overall(),
     }
-    sets = {
-        name: (generator.sample(count, random_state=rng), np.arange(count)) for name, generator in generators.items()
-    }
-    owners = people(training)
-    others = np.argsort(rng.permutation(owners.max() + 1)[owners], kind="stable")[:count]  # whole people
-    sets["Other real people"] = as_array(training)[others], owners[others]
-    trial = (as_array(training), as_array(test), people(test), study.seed)
-    table = pd.DataFrame(
-        {name: study.store.call("realism", realism, *spectra, *trial) for name, spectra in sets.items()}
-    ).T
-    table.loc["Other real people", "Distance to training"] = np.nan  # they are training records
+    return pd.DataFrame(columns).loc[summary.index].dropna(axis=1, how="all").dropna(how="all")
 
-    request = np.median(index_pairs(training), axis=0)
-    for name, generator in generators.items():
-        misses = index_pairs(generator.sample(count, request[0], request[1], rng)) - request
-        table.loc[name, ["MI error", "EI error"]] = np.sqrt((misses**2).mean(axis=0))
-    return {"Held-out people": as_array(test)} | {name: sets[name][0] for name in generators}, table
+
+def noise_curves(comparison: Comparison) -> dict[str, dict[str, pd.Series]]:
+    """For each tone and kind of spectrum, the share that the default filter accepts against the noise added."""
+    shares = {
+        kind: pd.DataFrame({noise: comparison.of(kind, noise).by_tone(DEFAULT_METHOD) for noise in (0, *NOISE_LEVELS)})
+        for kind in NOISY_KINDS
+    }
+    names = {kind: "Real skin" if kind == REAL else f"{kind.capitalize()}s" for kind in NOISY_KINDS}
+    return {tone: {names[kind]: table.loc[tone].dropna() for kind, table in shares.items()} for tone in TONES}

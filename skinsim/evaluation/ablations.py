@@ -1,0 +1,37 @@
+"""The calibrated filter with one part taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skinsim.core.spectra import Array
+from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.models.skin_density import SkinDensity
+
+EDGE, NOISE, INSTRUMENTS, TONES, MIXTURE = PARTS = (
+    "haemoglobin edge",
+    "allowance for noise",
+    "allowance for instruments",
+    "scaling by tone",
+    "mixture",
+)
+
+
+@dataclass(repr=False, eq=False)
+class AblatedFilter(CalibratedFilter):
+    """It lacks one of `PARTS`, and is calibrated without it."""
+
+    without: str = EDGE
+
+    def _shortfalls(self, values: Array, noise: Array) -> Array:
+        edge, *others = super()._shortfalls(values, noise)
+        return np.array([edge * (self.without != EDGE), *others])
+
+    def _unfitted_density(self) -> SkinDensity:
+        changes = {NOISE: {"noise_allowance": 0}, INSTRUMENTS: {"tolerance": 0}, MIXTURE: {"n_components": 1}}
+        return super()._unfitted_density().set_params(**changes.get(self.without, {}))
+
+    def _quantiles_by_tone(self, logs: Array, tones: Array, person: Array) -> Array:
+        if self.without == TONES:
+            tones = np.full_like(tones, np.median(tones))
+        return super()._quantiles_by_tone(logs, tones, person)
