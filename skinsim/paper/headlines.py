@@ -87,7 +87,7 @@ def dark_skin(study: Study) -> DarkSkin:
     melanin, facts = melanin_index(records), records.reindex(columns=["ethnicity", "lab"])
     dark = melanin >= CLASS_EDGES[2]
     return DarkSkin(
-        dark.sum(),
+        int(dark.sum()),
         len(set(people(records)[dark])),
         melanin.max(),
         facts["lab"][dark].value_counts(normalize=True).max(),
