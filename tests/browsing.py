@@ -1,4 +1,7 @@
-"""A real browser for the tests: Chromium, or an installed Firefox if SKINSIM_BROWSER is "firefox"."""
+"""A real browser for the tests: Chromium, or an installed Firefox if SKINSIM_BROWSER is "firefox".
+
+Firefox ESR 153 needs Playwright 1.60: 1.66 sends it a command that it does not know.
+"""
 
 import os
 import shutil
