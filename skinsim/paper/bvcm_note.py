@@ -12,11 +12,11 @@ from skinsim.generators.published import PublishedGenerator
 from skinsim.models.bvcm.model import BVCM
 from skinsim.paper.formatting import num
 from skinsim.paper.study import Study
+from skinsim.plots.style import Panels
 
 MOST_SITES = 12
 FEWEST_FOR_A_SHARE = 30  # records
 DARKEST = 50  # records that the darkest population curve is checked against
-type Panels[T] = dict[str, dict[str, T]]
 
 
 def sites_of(records: pd.DataFrame) -> pd.Series:
@@ -34,6 +34,7 @@ def site_table(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def indices_by_site(records: pd.DataFrame) -> Panels[Array]:
+    """MI and EI of each site's records."""
     return {str(site): {"All": index_pairs(part)} for site, part in records.groupby(sites_of(records))}
 
 
@@ -98,6 +99,7 @@ def convergence_in_words(summary: pd.DataFrame) -> str:
 
 
 def coefficient_panels(model: BVCM) -> Panels[pd.DataFrame]:
+    """Each coefficient curve with its credible band."""
     bands = np.stack([model.coefficients_, *model.credible_band()], axis=-1)
     titles = ("Intercept, β₀", "Per unit of MI, β₁", "Per unit of EI, β₂")
     return {title: {"Mean": pd.DataFrame(band, WAVELENGTHS)} for title, band in zip(titles, bands, strict=True)}
@@ -150,6 +152,7 @@ def example_records(values: Array) -> Array:
 
 
 def example_panels(model: BVCM, examples: Array) -> Panels[pd.Series]:
+    """Each of the `example_records` beside its two fits."""
     fits = {"Measured": examples, "Without Z": model.population(examples), "With Z": model.fitted(examples)}
     titles = [
         f"{name}, MI {mi:.0f}" for name, mi in zip(("Light", "Median", "Dark"), melanin_index(examples), strict=True)
@@ -188,9 +191,17 @@ def synthetic_sets(study: Study, model: BVCM) -> tuple[dict[str, Array], Array]:
 
 
 def overfitting_in_words(full_rmse: float, training_rmse: float) -> str:
+    """Whether the two fits agree well enough to set a threshold in sample."""
     if abs(training_rmse / full_rmse - 1) < 0.02:
         return "They agree within 2%, which is the note's argument for setting the threshold on the same records."
     return "They differ by over 2%, so the threshold may not carry over to new people."
+
+
+def past_stage1_in_words(distances: pd.Series) -> str:
+    """The median Stage 2 distance of the candidates that get that far."""
+    if distances.empty:
+        return "No candidate passed Stage 1."
+    return f"That of the candidates that passed Stage 1 is {num(distances.median(), 1)}."
 
 
 def stage_table(passed_first: Array, accepted: Array) -> pd.DataFrame:

@@ -18,11 +18,10 @@ from skinsim.paper.formatting import pct
 from skinsim.paper.study import Study
 from skinsim.paper.wording import plain, plain_pct
 from skinsim.plots.drawing import Drawing
-from skinsim.plots.style import some
+from skinsim.plots.style import Panels, some
 
 MOST_MAPPED = 4000  # spectra of each set: UMAP is slow, and the figure has room for no more
 REAL_ACCEPTED = 0.9  # the point of the ROC curves at which captions compare filters
-type Panels[T] = dict[str, dict[str, T]]
 
 
 def tones_of(values: Array) -> dict[str, float]:

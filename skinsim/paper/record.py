@@ -14,14 +14,14 @@ from skinsim.settings import Settings
 
 # For each key of published.json. A name that ends in (%) belongs to a share.
 FIGURE_NAMES = {
-    "issa.records": "ISSA: all records",
-    "issa.face_records": "ISSA: face records",
-    "issa.clean_records": "ISSA: face records after cleaning",
-    "issa.class_eml": "ISSA: records at MI < 25",
-    "issa.class_emil": "ISSA: records at MI 25–50",
-    "issa.class_emi": "ISSA: records at MI 50–75",
-    "issa.class_emih": "ISSA: records at MI 75–100",
-    "issa.class_emh": "ISSA: records at MI ≥ 100",
+    "issa.records": "Reference: all records",
+    "issa.face_records": "Reference: face records",
+    "issa.clean_records": "Reference: face records after cleaning",
+    "issa.class_eml": "Reference: records at MI < 25",
+    "issa.class_emil": "Reference: records at MI 25–50",
+    "issa.class_emi": "Reference: records at MI 50–75",
+    "issa.class_emih": "Reference: records at MI 75–100",
+    "issa.class_emh": "Reference: records at MI ≥ 100",
     "rules.real_accepted": "Rules: real accepted (%)",
     "rules.fakes_accepted": "Rules: fakes accepted (%)",
     "stage1.smallest_radius": "Stage 1: smallest radius (SD)",

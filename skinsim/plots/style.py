@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from skinsim.core.spectra import Array
 
+type Panels[T] = dict[str, dict[str, T]]  # data by the title of a panel, then by label
 WIDTH = 7.6  # inches: the text column
 WAVELENGTH, REFLECTANCE = "Wavelength (nm)", "Reflectance (%)"
 # Okabe and Ito's palette, then darker colours for figures that compare many filters.
