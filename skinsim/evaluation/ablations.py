@@ -9,10 +9,10 @@ from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.skin_density import SkinDensity
 
 EDGE, NOISE, INSTRUMENTS, TONES, MIXTURE = PARTS = (
-    "haemoglobin edge",
-    "allowance for noise",
-    "allowance for instruments",
-    "scaling by tone",
+    "blood test",
+    "noise term",
+    "instrument term",
+    "tone scaling",
     "mixture",
 )
 

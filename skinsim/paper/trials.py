@@ -24,7 +24,7 @@ from skinsim.paper.study import Study
 # Trials need only the posterior means, which a short run of the collapsed sampler gives.
 SHORT_RUN = {"sampler": "collapsed", "chains": 1, "tune": 0, "draws": 1000, "thin": 1}
 NIST, EARTH, SAMPLES, BLOODLESS = "NIST's forearms", "Earth materials", "Colour samples", "A model without blood"
-WHOLE_FILTER, ABLATION_FOLDS = "Nothing", 3
+WHOLE_FILTER, ABLATION_FOLDS = "Whole filter", 3
 
 
 def _outside_sets(study: Study) -> dict[str, Array]:
@@ -79,9 +79,9 @@ def ablation(study: Study) -> Comparison:
     everything, faces = np.ones(len(records), dtype=bool), is_face(records).to_numpy()
     contenders = {WHOLE_FILTER: Contender(whole, everything)}
     for part in PARTS:
-        contenders[f"The {part}"] = Contender(AblatedFilter(**whole.get_params(), without=part), everything)
+        contenders[f"No {part}"] = Contender(AblatedFilter(**whole.get_params(), without=part), everything)
     if faces.any() and not faces.all():
-        contenders["All sites but the face"] = Contender(whole, faces)
+        contenders["Faces only"] = Contender(whole, faces)
     labs = _lab_numbers(study)
     return _compare(study, "ablation", contenders, np.where(labs < 0, labs, labs % ABLATION_FOLDS), ABLATION_FOLDS)
 
