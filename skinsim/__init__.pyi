@@ -1,6 +1,8 @@
 from .api.check import check as check
 from .api.fits import fit_filter as fit_filter
 from .api.generate import generate as generate
+from .api.match import match as match
+from .api.score import score as score
 from .core.colorimetry import colours as colours
 from .core.errors import InputError as InputError
 from .core.indices import erythema_index as erythema_index
@@ -26,5 +28,6 @@ from .generators.published import PublishedGenerator as PublishedGenerator
 from .models.bvcm.model import BVCM as BVCM
 from .render.runner import render_report as render_report
 from .simulators.bioskin import run_bioskin as run_bioskin
+from .simulators.match import Match as Match
 
 __version__: str

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from skinsim.core.constraints import Band, QuantileRange, Share, ascending
 from skinsim.core.errors import InputError
 from skinsim.evaluation import fakes
 from skinsim.filters.calibrated import CalibratedFilter
@@ -37,21 +38,12 @@ def _existing(path: Path) -> Path:
     return path
 
 
-def _ascending(values: tuple[float, ...]) -> tuple[float, ...]:
-    if list(values) != sorted(set(values)):
-        raise ValueError("values must be in ascending order, without repeats")
-    return values
-
-
-Listed, Ascending = BeforeValidator(_listed), AfterValidator(_ascending)
+Listed, Ascending = BeforeValidator(_listed), AfterValidator(ascending)
 type File = Annotated[Path, AfterValidator(_existing)] | None
 type Sites = Annotated[tuple[str, ...], BeforeValidator(_site_names), Field(min_length=1)] | None
-type Share = Annotated[float, Field(gt=0, lt=1)]
-type Quantile = Annotated[float, Field(ge=0, le=1)]
 type Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
 type Variance = Annotated[float, Field(ge=0, le=1000)]
 type Prior = Annotated[tuple[Positive, Positive], Listed]
-type Band = Annotated[int, Field(ge=400, le=700, multiple_of=10)]
 type PCs = Annotated[int, Field(ge=2, le=20)]
 type Components = Annotated[int, Field(ge=1, le=40)]
 
@@ -83,7 +75,7 @@ class Settings(
     sites: Sites = None
     """face, all, or a list of site names or ISSA codes. By default, all for the calibrated filter, else faces."""
     cleaning_sd: float = Field(5.0, ge=2)
-    """Cleaning drops a record whose derivative is this many SD from the mean at any band."""
+    """For the two-stage filter and the generators: drop a record whose derivative is this many SD off at any band."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seed of every random choice."""
     split: Literal["subject", "record"] = "subject"
@@ -92,7 +84,7 @@ class Settings(
     """Share held out for testing."""
     folds: int = Field(5, ge=2, le=20)
     """Folds of people in the comparison of methods."""
-    quantiles: Annotated[tuple[Quantile, Quantile], Listed, Ascending] = PointwiseFilter.quantiles
+    quantiles: Annotated[QuantileRange, Listed] = PointwiseFilter.quantiles
     """Lower and upper quantile of the pointwise rule."""
     anchors: Annotated[tuple[Band, ...], Listed, Ascending, Field(min_length=2, max_length=8)] = PairwiseFilter.anchors
     """Wavelengths of the pairwise rule, in nm."""
@@ -150,8 +142,6 @@ class Settings(
     """Share of the reference under the Stage 2 threshold."""
     alpha: float = Field(CalibratedFilter.alpha, gt=0, le=0.5)
     """Share of a new person's spectra that the calibrated filter may leave unaccepted."""
-    target_acceptance: Share = 0.75
-    """Acceptance that the recommended parameter ranges aim for."""
 
     @model_validator(mode="after")
     def _keeps_a_sensible_number_of_draws(self) -> Self:

@@ -1,102 +1,82 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist
 
 import skinsim
 from skinsim.core.errors import InputError
 from skinsim.core.indices import melanin_index
-from skinsim.core.people import held_out, people
 from skinsim.core.spectra import BANDS, as_array
-from skinsim.evaluation.corruptions import with_bump
+from skinsim.paper import diagnosis_text, loop
+from skinsim.paper.controls import Controls, same_tone_pairs
 from skinsim.paper.findings import Diagnosis
 from skinsim.paper.study import Study
 from skinsim.settings import Settings
-from skinsim.simulators import parameters, reach
 from skinsim.simulators.paired_runs import require_pairs, what_moved
-from skinsim.simulators.parameters import parameters_of
-from skinsim.simulators.rejections import find_patterns, missing_offset
+from skinsim.simulators.parameters import influence, parameters_of
 
 
 @pytest.fixture(scope="module")
-def trial(faces):
-    tested = held_out(people(faces), 0.2, 5)
-    training = faces[~tested]
-    return skinsim.TwoStageFilter().fit(training), skinsim.BVCM("quadratic").fit(training), as_array(faces[tested])
+def study(tmp_path_factory):
+    return Study(Settings(), tmp_path_factory.mktemp("checkpoints"))
 
 
-@pytest.fixture(scope="module")
-def diagnosis(tmp_path_factory):
-    return Diagnosis(Study(Settings(), tmp_path_factory.mktemp("checkpoints")))
+def test_the_paper_gives_the_commands_results_and_the_same_again_from_its_checkpoints(study):
+    diagnosis, match = Diagnosis(study), skinsim.match(study.candidates)
+    pd.testing.assert_frame_equal(diagnosis.scores, skinsim.score({"BioSkin": study.candidates}))
+    pd.testing.assert_frame_equal(diagnosis.match.misfit, match.misfit)
+    assert (diagnosis.match.pressed, diagnosis.match.undetermined) == (match.pressed, match.undetermined)
+    first = json.dumps(diagnosis.summary(), allow_nan=False)
+    assert json.dumps(Diagnosis(study).summary()) == first
+    assert {"score", "match", "trials"} <= study.store.reused
 
 
-@pytest.mark.parametrize("wavelength", [430, 500, 540, 600, 650])
-@pytest.mark.parametrize(("height", "direction"), [(0.25, "high"), (-0.25, "low")])
-def test_a_planted_bump_is_named(trial, wavelength, height, direction):
-    detector, _, real = trial
-    spoilt = with_bump(real, wavelength, height)
-    pattern = find_patterns(detector.departures(spoilt[~detector.accepts(spoilt)]), 0)[0]
-    assert (pattern.wavelength, pattern.direction) == (wavelength, direction)
+def test_matching_helps_physics_alone_but_a_correction_flatters_anything(study):
+    scores = Diagnosis(study).trials["score"].unstack()
+    physical = scores.loc[[loop.BIOSKIN, loop.PLAIN, loop.WITH_SURFACE]]
+    assert (physical["Matched"] > physical["As sampled"] + 0.1).all()
+    assert scores.loc[loop.CURVE, "Matched"] < 0.05 < 0.8 < scores.loc[loop.CURVE, "Corrected"]
 
 
-def test_two_planted_faults_become_two_patterns(trial):
-    detector, _, real = trial
-    spoilt = np.vstack([with_bump(real[:600], 470, 0.3), with_bump(real[600:900], 620, -0.3)])
-    found = find_patterns(detector.departures(spoilt), 0)
-    assert [pattern.wavelength for pattern in found] == [470, 620]
-    assert [len(pattern.members) for pattern in found] == pytest.approx([600, 300], abs=10)
+def test_the_linear_models_pattern_in_dark_skin_is_in_real_skin_too(study):
+    linear, quadratic = (Controls(study).darkest_pattern(mean) for mean in ("Linear", "Quadratic"))
+    assert (linear["nm"], quadratic["nm"]) == (560, 400)
+    assert linear["real"] > linear["candidates"] > 4
 
 
-@pytest.mark.parametrize("offset", [-3, 0, 2, 5])
-def test_a_planted_offset_is_measured(trial, offset):
-    assert missing_offset(trial[1], trial[2] + offset) == pytest.approx(-offset, abs=0.5)
+def test_a_few_measured_candidates_and_a_small_reference_fail_nowhere(faces, tmp_path):
+    persons = faces.drop_duplicates("subject")
+    persons[:80][BANDS].to_csv(tmp_path / "reference.csv", index=False)
+    persons[-3:][BANDS].to_csv(tmp_path / "people.csv", index=False)
+    small = Study(Settings(reference=tmp_path / "reference.csv", candidates=tmp_path / "people.csv"), tmp_path)
+    diagnosis, controls = Diagnosis(small), Controls(small)
+    assert diagnosis.match is None
+    assert diagnosis.summary()["trials"] == []
+    assert "only 3 distinct" in diagnosis_text.score_caveats(diagnosis.score)
+    assert diagnosis_text.score_rows(diagnosis.scores, controls.tone_mix()).loc["All", "Candidates"] == 3
+    assert controls.influence.empty
+    assert len(controls.offsets()) == 8
 
 
-def test_a_fault_tied_to_one_parameter_is_traced_and_fenced_off(trial):
-    detector, _, real = trial
-    knobs = pd.DataFrame(np.random.default_rng(0).random((len(real), 4)), columns=list("abcd"))
-    spoilt = with_bump(real, 500, 0.3 * (knobs["b"] > 0.4).to_numpy())
-    accepted = detector.accepts(spoilt)
-    influence = parameters.influence(knobs, accepted)
-    assert influence["b"] > 0.7 > 0.02 > influence.drop("b").max()
-    ranges = parameters.recommend_ranges(knobs, accepted, pd.Categorical(["any"] * len(real)), 0.9)
-    assert ranges == {"b": pytest.approx((0, 0.4), abs=0.03)}
+def test_pairs_have_the_closest_tone_or_are_left_out(faces, bioskin):
+    real, candidates = as_array(faces)[::20], as_array(bioskin)[:25]
+    gaps = np.abs(melanin_index(real)[:, None] - melanin_index(candidates))
+    near = gaps.min(axis=1) <= 2
+    kept, paired = same_tone_pairs(candidates, real)
+    assert 0 < near.mean() < 1
+    assert np.array_equal(kept, real[near])
+    assert np.array_equal(paired, candidates[gaps.argmin(axis=1)][near])
 
 
-def test_ranges_for_bioskin_meet_their_aims_on_candidates_that_did_not_choose_them(diagnosis):
-    advice = diagnosis.range_trial()["Recommended"]
-    assert advice["Accepted, two-stage"] >= 0.75
-    assert (advice.filter(like="Of the accepted") >= 0.02).sum() == 4
+def test_a_verdict_tied_to_one_parameter_is_traced_to_it():
+    knobs = pd.DataFrame(np.random.default_rng(0).random((1500, 4)), columns=list("abcd"))
+    shares = influence(knobs, (knobs["b"] < 0.4).to_numpy())
+    assert shares["b"] > 0.9 > 0.02 > shares.drop("b").max()
 
 
-def test_the_tested_half_has_no_say_in_the_ranges(diagnosis):
-    blind = Diagnosis(diagnosis.study)
-    blind.accepted = blind.accepted ^ blind.tested
-    assert blind.recommended == diagnosis.recommended
-
-
-def test_outcomes_and_bounds_add_up(diagnosis):
-    counts, bounds = diagnosis.outcomes.value_counts(), diagnosis.dark_skin_bounds()["Candidates"]
-    assert counts["Accepted"] == 985
-    assert counts["Wrong shape"] + counts["Outside the range"] == bounds.iloc[0] == 4000 - 985
-    assert bounds.iloc[1] == ((melanin_index(diagnosis.values) >= 75) & ~diagnosis.accepted).sum()
-    assert diagnosis.study.detector("two-stage").accepts(diagnosis.values + 3).sum() == pytest.approx(1519, abs=5)
-
-
-def test_neighbourhoods_against_all_distances():
-    rng = np.random.default_rng(0)
-    person = np.repeat(np.arange(12), [40, *[3] * 11])  # one person fills everybody's first search
-    values = rng.random((12, 31))[person] + 0.01 * rng.random((len(person), 31))
-    by_person = pd.DataFrame(cdist(values, values)).groupby(person).min().to_numpy().T
-    expected = np.sort(by_person, axis=1)[:, 5]  # the nearest person is oneself
-    assert reach.neighbourhood_radii(values, person) == pytest.approx(expected)
-    simulated = rng.random((5, 31))
-    assert np.array_equal(reach.reached(values, expected, simulated), cdist(values, simulated).min(axis=1) <= expected)
-
-
-def test_the_swapped_run_changes_about_470_verdicts(diagnosis):
-    study = diagnosis.study
-    moved = what_moved(study.detector("two-stage").explain(study.baseline), study.verdicts("two-stage"))["count"]
+def test_the_swapped_run_changes_about_470_verdicts(study):
+    moved = what_moved(study.detector("two-stage"), as_array(study.baseline), study.verdicts("two-stage"))["count"]
     assert moved["accepted → rejected"] + moved["rejected → accepted"] == pytest.approx(470, abs=15)
 
 

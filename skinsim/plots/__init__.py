@@ -1,12 +1,12 @@
 """The paper's figures. Each function takes plain data, a panel per dictionary entry, and returns a Drawing."""
 
 from skinsim.plots.charts import histograms, intervals, lines, stacked_shares, traces
-from skinsim.plots.diagnosis import acceptance_pairs, departure_map, patterns, swatches
+from skinsim.plots.diagnosis import loop_scores, swatches
 from skinsim.plots.planes import agreement, anchor_pairs, planes
 from skinsim.plots.spectra import by_class, by_verdict, curves, spread
 
 __all__ = [
-    "acceptance_pairs", "agreement", "anchor_pairs", "by_class", "by_verdict", "curves", "departure_map",
-    "histograms", "intervals", "lines", "patterns", "planes", "spread", "stacked_shares", "swatches",
+    "agreement", "anchor_pairs", "by_class", "by_verdict", "curves",
+    "histograms", "intervals", "lines", "loop_scores", "planes", "spread", "stacked_shares", "swatches",
     "traces",
 ]  # fmt: skip

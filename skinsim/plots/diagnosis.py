@@ -1,77 +1,40 @@
-"""Figures on why candidates fail."""
+"""Figures on the candidates, and on matching."""
 
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-from scipy.stats import binned_statistic_dd
-from sklearn.neighbors import NearestNeighbors
 
-from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.plots import style
-from skinsim.simulators.rejections import Pattern
+from skinsim.plots.drawing import drawn_later
+
+STAGE_LOOKS = {"As sampled": (style.SLATE, "s"), "Matched": (style.BLUE, "o"), "Corrected": (style.ORANGE, "D")}
 
 
-def departure_map(departures: Array, groups: Sequence[Pattern]) -> Figure:
-    """A row of colour for each rejected spectrum, a panel for each pattern."""
-    titles = [f"Pattern {number} ({len(group.members):,})" for number, group in enumerate(groups, 1)]
-    figure, axes = style.panels(titles, style.WAVELENGTH, "Spectra, smallest departure on top", 4, 2.8, "x")
-    limit = np.quantile(np.abs(departures), 0.98)
-    for ax, group in zip(axes, groups, strict=True):
-        rows = style.some(departures[group.members], 3000)
-        rows = rows[np.argsort(np.linalg.norm(rows, axis=1))]
-        image = ax.imshow(
-            rows,
-            "RdBu_r",
-            vmin=-limit,
-            vmax=limit,
-            aspect="auto",
-            extent=(395, 705, 1, 0),
-            interpolation="nearest",
-        )
-        ax.set_yticks([])
-    figure.colorbar(image, ax=axes, label="Departure (SD); red is too high", extend="both", fraction=0.03, pad=0.02)
-    return figure
-
-
-def patterns(values: Array, groups: Sequence[Pattern], measured: Array) -> Figure:
-    """Each pattern's typical spectrum beside the five nearest measured ones."""
-    titles = [f"Pattern {number}" for number in range(1, len(groups) + 1)]
-    figure, axes = style.panels(titles, style.WAVELENGTH, style.REFLECTANCE, columns=4, share="x")
-    typical = values[[group.typical for group in groups]]
-    neighbours = measured[NearestNeighbors().fit(measured).kneighbors(typical, 5, return_distance=False)]
-    for ax, spectrum, near in zip(axes, typical, neighbours, strict=True):
-        ax.plot(WAVELENGTHS, near.T, color=style.GREY, lw=1, label=["Nearest measured"] * len(near))
-        ax.plot(WAVELENGTHS, spectrum, color=style.RED, label="Typical rejected")
-        ax.set_ylim(bottom=0)
+@drawn_later
+def loop_scores(trials: pd.DataFrame) -> Figure:
+    """`Diagnosis.trials` as dots with intervals: a row for each simulator, and a panel for each measure."""
+    names = list(trials.index.unique("simulator"))
+    figure, axes = style.panels(["Accepted", "Reach", "Score"], "", "", height=0.5 + 0.42 * max(len(names), 2))
+    for ax, measure in zip(axes, ("accepted", "reach", "score"), strict=True):
+        for place, (stage, (colour, marker)) in enumerate(STAGE_LOOKS.items()):
+            rows = trials[trials.index.get_level_values("stage") == stage]
+            heights = np.array([names.index(name) for name, _ in rows.index]) + 0.24 * (place - 1)
+            ax.hlines(heights, rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, lw=1.1)
+            fill = "white" if stage == "Corrected" else colour  # hollow, as they are no evidence for the simulator
+            ax.plot(rows[measure], heights, marker, color=colour, ms=4.5, label=stage, mfc=fill)
+        for row in range(0, len(names), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=-1)
+        ax.set_yticks(range(len(names)), [style.short(name) for name in names])
+        ax.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], ylim=(max(len(names), 1) - 0.5, -0.5))
+        if not names:
+            style.mark_empty(ax)
     return style.add_legend(figure)
 
 
-def acceptance_pairs(parameters: pd.DataFrame, accepted: Array) -> Figure:
-    """The share accepted over each pair of parameters; white where no candidate falls."""
-    count, bins = parameters.shape[1] - 1, int(np.clip(np.sqrt(len(parameters) / 40), 3, 16))
-    figure = Figure((style.WIDTH, 1.2 + 5 * count / max(count, 3)), layout="constrained")
-    grid = figure.subplots(count, count, sharex="col", sharey="row", squeeze=False)
-    for ax in grid[np.triu_indices(count, 1)]:
-        ax.remove()
-    for column, row in combinations(range(count + 1), 2):
-        pair, ax = parameters.iloc[:, [column, row]], grid[row - 1, column]
-        known = pair.notna().all(axis=1).to_numpy()
-        points, hits = (pair[known].to_numpy(), accepted[known]) if known.any() else (np.zeros((1, 2)), [np.nan])
-        cells = binned_statistic_dd(points, hits, bins=bins)
-        mesh = ax.pcolormesh(*cells.bin_edges, cells.statistic.T, cmap="cividis", vmin=0, vmax=1)
-        ax.set(xlabel=style.short(pair.columns[0], 19), ylabel=style.short(pair.columns[1], 19))
-        ax.yaxis.label.set_size(8.5)
-        ax.locator_params(nbins=3)
-        ax.label_outer()
-    figure.colorbar(mesh, ax=figure.axes, label="Accepted", format=PercentFormatter(1), fraction=0.03, aspect=30)
-    return figure
-
-
+@drawn_later
 def swatches(groups: Mapping[str, pd.DataFrame], rows: int = 4, columns: int = 30) -> Figure:
     """For each table from `colours`, tiles at even quantiles of lightness, light to dark."""
     figure, axes = style.panels(

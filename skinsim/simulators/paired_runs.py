@@ -5,6 +5,7 @@ import pandas as pd
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array, as_array, is_physical
+from skinsim.filters.base import SpectrumFilter
 
 
 def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[pd.DataFrame, pd.DataFrame]) -> None:
@@ -39,9 +40,9 @@ def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[p
         raise refusal("the lightness of a row in one says little about the same row in the other")
 
 
-def what_moved(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    """For each change of verdict between two tables from the two-stage `explain`: its count and the median shifts."""
-    columns = ["melanin_index", "erythema_index", "stage1_distance", "stage2_distance"]
+def what_moved(detector: SpectrumFilter, earlier: Array, after: pd.DataFrame) -> pd.DataFrame:
+    """For each change of verdict from the earlier spectra to a table from `explain`: its count and median shifts."""
+    before, columns = detector.explain(earlier, check_units=False), ["melanin_index", "erythema_index"]
     change = before["verdict"].astype(str) + " → " + after["verdict"].astype(str)
     groups = (after[columns] - before[columns]).groupby(change)
     return groups.median().assign(count=groups.size())[["count", *columns]]

@@ -1,0 +1,94 @@
+"""`skinsim match`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skinsim.cli import options
+from skinsim.core.errors import InputError
+from skinsim.simulators import DEFAULT_DRAWS, TONE_MIXES
+
+if TYPE_CHECKING:
+    from skinsim.simulators.match import Match
+
+HELP = "find the parameters at which a simulator resembles real people"
+EXAMPLES = """\
+  skinsim match simulated.csv -o next.csv
+  skinsim match spectra.npy --parameters inputs.csv --tones equal --corrected training.parquet"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="simulated spectra with their parameters")
+    parser.add_argument("-n", type=int, default=DEFAULT_DRAWS, help="parameter sets to write; default: %(default)s")
+    options.add_output_option(parser)
+    parser.add_argument("--corrected", type=Path, metavar="OUT", help="also write spectra with the misfit taken out")
+    parser.add_argument("--tones", choices=TONE_MIXES, default=TONE_MIXES[0], help="their mix; default: %(default)s")
+    parser.add_argument("--seed", metavar="S", help="default: 0")
+    options.add_reading_options(parser)
+    options.add_reference_options(parser, "all")
+
+
+def run(arguments: Namespace) -> None:
+    from skinsim.api.inputs import open_file
+    from skinsim.api.match import match_settings, reference_and_match, whole_table
+    from skinsim.cli.outputs import destination, stem_of, with_progress
+    from skinsim.data.writing import check_output, write_table
+    from skinsim.simulators.parameters import CORRECTION_SIZE
+
+    file, n = arguments.file, arguments.n
+    settings = match_settings(n, arguments.tones, options.given_settings(arguments))
+    inputs = [file, *settings.input_paths()]
+    with destination(arguments.output, f"{stem_of(file)}-matched", inputs, n) as output:
+        if arguments.corrected:
+            check_output(arguments.corrected, inputs, n)
+            if str(arguments.corrected.resolve()).casefold() == str(output.resolve()).casefold():
+                raise InputError(f"{output}: the parameters and the corrected spectra each need a file of their own.")
+        source = open_file(file, settings)
+        table = whole_table(str(file), with_progress(source.chunks(), source.size), settings.offset)
+        reference, match = reference_and_match(str(file), table, n, arguments.tones, settings)
+        write_table(match.parameters, output)
+    offset = f", with {settings.offset:g} points added" if settings.offset else ""
+    print(f"Read:       {file}: {source.description}{offset}\nReference:  {reference.description}")
+    report = "\n".join([*_parameters(match), *_misfit(match)])
+    print(report.replace("–", "-").replace("≥", ">="))  # plain signs, which every terminal's encoding has
+    print(f"\nWrote {output}: {n:,} parameter sets to run next")
+    if arguments.corrected:
+        write_table(corrected := match.corrected, arguments.corrected)
+        size = corrected[CORRECTION_SIZE].median()
+        print(f"Wrote {arguments.corrected}: emulated spectra, corrected by a median of {size:.2f} points.")
+        print("They are data for training, and no evidence for the simulator.")
+
+
+def _parameters(match: "Match") -> Iterator[str]:
+    if match.left_out:
+        yield f"Left out:   {match.left_out:,} rows without a usable spectrum or with a missing parameter"
+    shares = dict.fromkeys(["at_lower", "at_upper", "uncertainty"], "{:.0%}".format)
+    table = match.ranges.rename_axis(None).to_string(formatters=shares, float_format="{:.3g}".format, na_rep="-")
+    yield f"\nParameters: the simulated range, and the matched values\n\n{table}\n"
+    pressed = ", ".join(f"{name} ({side})" for name, side in match.pressed.items())
+    yield f"Pressed against a bound: {pressed or 'none'}"
+    yield f"Not determined by the data: {', '.join(map(str, match.undetermined)) or 'none'}"
+    yield f"Tones that the simulator cannot make: {', '.join(match.missing_tones) or 'none'}"
+
+
+def _misfit(match: "Match") -> Iterator[str]:
+    from skinsim.simulators.causes import WIDER
+
+    by_tone = match.misfit.rename_axis(None).rename(columns={"corrected": "after_correction"})
+    yield "\nMisfit at the best parameters, on held-out people: median RMS in points of reflectance\n"
+    yield by_tone.to_string(float_format="{:.2f}".format)
+    if match.noise >= 0.05:
+        yield f"The simulator's own noise, of {match.noise:.2f} points, is averaged out."
+    bands = match.by_wavelength[["all", "rms", "emulator_error"]].rename(columns={"all": "mean"})
+    yield "\nBy wavelength in nm: measured minus simulated\n"
+    for half in (bands.iloc[:16], bands.iloc[16:]):
+        yield half.rename_axis(None).T.to_string(float_format="{:z.1f}".format) + "\n"
+    if match.cause:
+        effect, share = match.explained.index[0], match.explained.iloc[0]
+        like = "" if effect == match.cause else f", most like {effect}"
+        yield f"Cause: {match.cause}{like}. It would take away {share:.0%} of the squared misfit."
+    else:
+        yield "Cause: none named. No single effect clearly explains what remains."
+    if match.pressed:
+        yield f"Wider ranges would take away roughly {match.explained[WIDER]:.0%} of the squared misfit."

@@ -1,0 +1,30 @@
+"""New parameter sets that follow those fitted to real people."""
+
+import numpy as np
+
+from skinsim.core.spectra import Array
+from skinsim.simulators.neighbours import AT_ONCE, squared_distances
+
+NEIGHBOURS = 5
+FARTHEST = 0.5  # of the way to a neighbour
+
+
+def neighbours_of(warped: Array, emulated: Array, held: Array) -> Array:
+    """For each fit, the rows of others that are close to it in both their parameters and their spectra."""
+    features = np.hstack([block / np.sqrt(block.var(axis=0).sum() + 1e-12) for block in (warped * ~held, emulated)])
+    count = min(NEIGHBOURS + 1, len(features))
+    blocks = np.split(features, range(AT_ONCE, len(features), AT_ONCE))
+    closest = np.vstack([np.argpartition(squared_distances(b, features), count - 1)[:, :count] for b in blocks])
+    itself = closest == np.arange(len(closest))[:, None]
+    return np.take_along_axis(closest, itself.argsort(axis=1, kind="stable"), axis=1)[:, : max(count - 1, 1)]
+
+
+def draw(warped: Array, neighbours: Array, weights: Array, held: Array, n: int, rng: np.random.Generator) -> Array:
+    """Points on the way from a fit to one of its neighbours, each fit being used in proportion to its weight.
+
+    They stay within the ranges, keep what piles up at a bound, and follow ridges that a mixture would blur.
+    """
+    evenly = (np.arange(n) + rng.random()) / n
+    rows = rng.permutation(np.searchsorted(np.cumsum(weights) / weights.sum(), evenly).clip(max=len(weights) - 1))
+    towards = neighbours[rows, rng.integers(neighbours.shape[1], size=n)]
+    return warped[rows] + FARTHEST * rng.random((n, 1)) * ~held * (warped[towards] - warped[rows])

@@ -1,0 +1,96 @@
+"""The parameters that bring a simulator closest to each measured spectrum, for all spectra at once."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from skinsim.core.spectra import Array
+
+PULL = 0.01  # squared points that it costs to move a parameter one SD of the simulated rows from its start
+MOST_STEPS, TOLERANCE = 30, 1e-3
+AT_ONCE = 512
+
+
+class Model(Protocol):
+    """What `Emulator` offers."""
+
+    def predict(self, warped: Array) -> Array: ...
+
+    def linearise(self, warped: Array) -> tuple[Array, Array]: ...
+
+
+@dataclass(frozen=True)
+class Inverter:
+    """Minimises |R(t) - y|² + (t - t₀)ᵀ P (t - t₀) over the unit cube, by Levenberg-Marquardt steps.
+
+    The second term is slight. It leaves what the spectrum cannot determine at the start t₀, a simulated row, and
+    resists combinations that were never simulated. Parameters that are `held` keep their start.
+    """
+
+    model: Model
+    penalty: Array
+    held: Array
+
+    @classmethod
+    def around(cls, model: Model, simulated: Array, held: Array) -> "Inverter":
+        covariance = np.atleast_2d(np.cov(simulated.T)) + 1e-9 * np.eye(len(held))
+        return cls(model, PULL * np.linalg.inv(covariance), held)
+
+    def fit(self, targets: Array, starts: Array, steps: int = MOST_STEPS) -> Array:
+        cuts = range(AT_ONCE, len(targets), AT_ONCE)
+        blocks = zip(np.split(targets, cuts), np.split(starts, cuts), strict=True)
+        return np.vstack([self._descend(*block, steps) for block in blocks])
+
+    def _descend(self, targets: Array, starts: Array, steps: int) -> Array:
+        best, rows = starts.copy(), np.arange(len(starts))  # `rows` are those still improving
+        cost, gradient, curvature = self._quadratic(best, targets, starts)
+        damping = np.full(len(starts), 1.0)
+        for _ in range(steps):
+            move, promise = self._step(best[rows], gradient[rows], curvature[rows], damping[rows])
+            worthwhile = promise > TOLERANCE * cost[rows] / (1 + damping[rows])
+            rows, move = rows[worthwhile], move[worthwhile]
+            if not len(rows):
+                break
+            trial = np.clip(best[rows] + move, 0, 1)
+            outcome = self._quadratic(trial, targets[rows], starts[rows])
+            better = outcome[0] < cost[rows]
+            for kept, new in zip((best, cost, gradient, curvature), (trial, *outcome), strict=True):
+                kept[rows[better]] = new[better]
+            damping[rows] = np.where(better, damping[rows] / 5, np.maximum(damping[rows] * 8, 0.3))
+        return best
+
+    def _quadratic(self, warped: Array, targets: Array, starts: Array) -> tuple[Array, Array, Array]:
+        """The cost, and half of its gradient and of its Gauss-Newton curvature."""
+        spectra, slopes = self.model.linearise(warped)
+        errors, pull = spectra - targets, (warped - starts) @ self.penalty
+        cost = (errors**2).sum(axis=1) + (pull * (warped - starts)).sum(axis=1)
+        return cost, (slopes @ errors[:, :, None])[:, :, 0] + pull, slopes @ slopes.mT + self.penalty
+
+    def _step(self, warped: Array, gradient: Array, curvature: Array, damping: Array) -> tuple[Array, Array]:
+        """A damped Newton step within the cube, and the fall in cost that it promises."""
+        identity = np.eye(warped.shape[1])
+        damped = curvature + damping[:, None, None] * identity
+        stuck = self.held | ((warped <= 0) & (gradient > 0)) | ((warped >= 1) & (gradient < 0))
+        move = np.zeros_like(warped)
+        for _ in range(3):  # a parameter that would leave the cube stops at its face, and the others make up for it
+            system = np.where(stuck[:, :, None], identity, damped)
+            wanted = np.linalg.solve(system, np.where(stuck, move, -gradient)[:, :, None])[:, :, 0]
+            move = np.clip(warped + wanted, 0, 1) - warped
+            stuck |= np.abs(move - wanted) > 1e-12
+        return move, np.abs((gradient * move).sum(axis=1))
+
+    def beyond_reach(self, warped: Array, changes: Array, bounded: bool = True) -> Array:
+        """What is left of `changes` to each spectrum, shaped (row, change, band), once its parameters adapt."""
+        free = ~self.held & ((warped > 0) & (warped < 1) | (not bounded))
+        slopes = self.model.linearise(warped)[1] * free[:, :, None]
+        adapted = np.linalg.solve(slopes @ slopes.mT + self.penalty, slopes @ changes.mT)
+        return changes - adapted.mT @ slopes
+
+    def uncertainty(self, warped: Array, noise: Array) -> Array:
+        """Each parameter's SD given a spectrum with that much noise in each band, as a share of its simulated SD."""
+        slopes, prior = self.model.linearise(warped)[1] / noise[:, None, None], self.penalty / PULL
+        before, after = (
+            np.linalg.inv(precision).diagonal(0, -2, -1) for precision in (prior, prior + slopes @ slopes.mT)
+        )
+        return np.sqrt(after / before)
