@@ -8,41 +8,42 @@ dependencies:
   - hatchling
   - editables
   # Models
-  - numpy>=2
-  - scipy>=1.14
+  - numpy>=2.1
+  - scipy>=1.15
   - scikit-learn>=1.6
-  - umap-learn>=0.5.7
+  - umap-learn>=0.5.9
   - arviz-stats>=1.0
   - colour-science>=0.4.6
-  - threadpoolctl
+  - threadpoolctl>=3.5
   # Tables
   - pandas>=3
-  - pyarrow>=18
-  - openpyxl
-  - python-calamine
-  - xlsxwriter
+  - pyarrow>=19
+  - python-calamine>=0.6
+  - xlsxwriter>=3.2
   - beautifulsoup4>=4.13
-  - charset-normalizer
   # Report and command line
-  - jupyter
-  - ipykernel
-  - nbclient
-  - nbformat
+  - ipykernel>=6.29
+  - ipython>=8.26
+  - jupyter_client>=8.6
+  - nbformat>=5.10
   - papermill>=2.6
-  - matplotlib-base>=3.9
-  - seaborn-base>=0.13
-  - pydantic>=2.7
-  - pyyaml
-  - pillow
+  - markdown-it-py>=3
+  - pybtex>=0.25
+  - matplotlib-base>=3.10
+  - pillow>=10.4
+  - pydantic>=2.10
+  - pyyaml>=6.0.2
+  - filelock>=3.16
   - lazy-loader>=0.4
-  - filelock
-  - platformdirs
-  - tqdm
+  - platformdirs>=4.2
+  - tqdm>=4.66
+  - jupyter
   # Tests
   - pytest
   - hypothesis
   - ruff
   - mypy
+  - openpyxl
   - psutil
   - types-pyyaml
   - pip:

@@ -20,6 +20,7 @@ jobs = {
     "pairwise": library.pairwise(),
     "scoring": library.scoring(),
     "check": commands.check(),
+    "busy": commands.busy_cores(),
     "streaming": commands.streaming(),
     "paper": commands.paper(),
 }

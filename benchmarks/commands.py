@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -28,17 +29,43 @@ def _bioskin_csv(count: int) -> Path:
     return path
 
 
+def _run(command: list[str]) -> None:
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def _floor(path: Path) -> None:
+    _run([sys.executable, "-c", f"import pandas, sklearn.mixture; pandas.read_csv({str(path)!r}, header=None)"])
+
+
+def _check(path: Path, first: bool = False) -> None:
+    if first:
+        for stored in Path(os.environ["SKINSIM_CACHE"]).glob("calibrated-*.npz"):
+            stored.unlink()
+    _run([*SKINSIM, "check", str(path), "-o", "verdicts.csv"])
+
+
+def _against(job: str, size: str, ours: float, peer: float, target: float) -> Row:
+    figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
+    return Row(job, size, *figures, f"{target}×", ours <= target * peer)
+
+
 def check() -> Iterator[Row]:
     for count in (4000, 50_000):
         path = _bioskin_csv(count)
-        commands = (
-            [*SKINSIM, "check", str(path), "-o", "verdicts.csv"],
-            [sys.executable, "-c", f"import pandas, sklearn.mixture; pandas.read_csv({str(path)!r}, header=None)"],
-        )
-        jobs = [partial(subprocess.run, command, check=True, capture_output=True) for command in commands]
-        ours, peer = np.median([[seconds(job, 1) for job in jobs] for _ in range(10)][1:], axis=0)  # in turns
-        figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
-        yield Row("`check`, against importing and reading", f"{count:,} rows", *figures, "1.25×", ours <= 1.25 * peer)
+        jobs = partial(_check, path, first=True), partial(_check, path), partial(_floor, path)
+        first, again, floor = np.median([[seconds(job, 1) for job in jobs] for _ in range(8)][1:], axis=0)  # in turns
+        yield _against("First `check`, against importing and reading", f"{count:,} rows", first, floor, 4)
+        yield _against("Later `check`, against importing and reading", f"{count:,} rows", again, floor, 1.25)
+
+
+def busy_cores() -> Iterator[Row]:
+    first_check = partial(_check, _bioskin_csv(4000), first=True)
+    alone = seconds(first_check)
+    with ExitStack() as others:
+        for _ in range(os.cpu_count() or 1):
+            others.callback(others.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        crowded = seconds(first_check)
+    yield _against("First `check` beside a busy process per core, against alone", "4,000 rows", crowded, alone, 2.2)
 
 
 def streaming() -> Iterator[Row]:
@@ -62,7 +89,7 @@ def paper() -> Iterator[Row]:
         ("4,000", ["--output", "small"]),
         ("120,000", ["--output", "large", "-p", f"candidates={wide}"]),
     ):
-        for state, target in (("without", 1.5), ("with", 0.6)):
+        for state, target in (("without", 1.0), ("with", 0.35)):
             run = watched([*SKINSIM, "report", *options])
             folder = sum(path.stat().st_size for path in Path(options[1], "report").rglob("*")) / 1e6
             ours = f"{run.seconds:.0f} s, {run.megabytes / 1024:.1f} GiB, {folder:.0f} MB folder"
