@@ -125,7 +125,7 @@
     const reach = 1.15 * Math.max(...difference.map(Math.abs), 0.01);
     const x = scale([392, 708], LEFT, RIGHT, 4);
     const y = scale([low - 0.08 * (high - low) - 0.05, high + 0.05 * (high - low) + 0.05], 206, 26);
-    const strip = scale([-reach, reach], 320, 220, 4);
+    const strip = scale([-reach, reach], 320, 220, 5);
     const trace = (values, place) => values.map((value, band) => [x(data.wavelengths[band]), place(value)]);
 
     for (const [first, last] of spans) {
