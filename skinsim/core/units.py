@@ -1,5 +1,7 @@
 """Telling percent from fractions, and both from other scales, by a vote of the spectra."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ class UnitVotes:
 
     def __init__(self) -> None:
         self.size = 0
-        self._count = dict.fromkeys(("usable", "percent", "fraction", "above 1", "above 100", "scaled skin"), 0)
+        self._count: Counter[str] = Counter()
         self._first: dict[str, int] = {}
 
     def add(self, probes: NDArray[np.floating]) -> None:
@@ -29,6 +31,7 @@ class UnitVotes:
             "fraction": like_skin & (red > 0.01) & (red < 0.7),
             "above 1": red > 1,
             "above 100": usable & (red > 100),
+            "falling": usable & (red < 1.5) & (blue / 1.2 > red),
             "scaled skin": like_skin & (red > 100),
         }
         for kind, votes in kinds.items():
@@ -56,6 +59,11 @@ class UnitVotes:
         self.refuse_mixed("Convert one kind, or give --units.")
         is_percent = count["percent"] >= self._many or count["above 1"] >= count["usable"] / 2
         return "percent" if is_percent else "fraction"
+
+    @property
+    def suggest_absorbance(self) -> bool:
+        """Whether nearly all spectra are small and fall towards the red, as skin's absorbance does."""
+        return self._count["falling"] > 0.9 * self._count["usable"]
 
     @property
     def _many(self) -> float:

@@ -1,7 +1,8 @@
 """What every format's reader returns: blocks of spectra, each on one grid, still as the file has them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -67,6 +68,24 @@ class Block:
     carried: list[str]  # the id column, if any, is named "id"
     read: Callable[[Array, bool], Iterator[Chunk]]
     notes: list[str] = field(default_factory=list)  # what was chosen, left out or assumed
+
+    def with_ids(self, ids: Callable[[Cells], Cells]) -> "Block":
+        """The block with ids made from its own, which count from 1 if it has none."""
+
+        def read(positions: Array, carry: bool) -> Iterator[Chunk]:
+            done = 0
+            for chunk in self.read(positions, carry):
+                own = chunk.carried.get("id", pa.array(np.arange(done, done := done + chunk.size) + 1))
+                yield replace(chunk, carried=chunk.carried | {"id": ids(cells.as_text(own).fill_null(""))})
+
+        return replace(self, carried=list(dict.fromkeys(["id", *self.carried])), read=read)
+
+    def named(self, name: str) -> "Block":
+        """The block with this id, if it has just one spectrum."""
+        return self.with_ids(lambda own: pa.array([name])) if self.is_single() else self
+
+    def is_single(self) -> bool:
+        return [chunk.size for chunk in islice(self.read(np.array([0]), False), 2)] == [1]
 
 
 @dataclass

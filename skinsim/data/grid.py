@@ -18,7 +18,7 @@ SPIKE_POINTS, SPIKE_NOISES = 2, 8  # a spike leaves its neighbours by this much,
 def covers(wavelengths: Array) -> bool:
     """Whether the wavelengths reach both ends of the 31 bands, or nearly."""
     low, high = WAVELENGTHS[0] + MAX_SHORTFALL_NM, WAVELENGTHS[-1] - MAX_SHORTFALL_NM
-    return len(wavelengths) > 0 and bool(np.min(wavelengths) <= low and np.max(wavelengths) >= high)
+    return bool((wavelengths <= low).any() and (wavelengths >= high).any())
 
 
 def grid_of(wavelengths: Array) -> "Grid":
@@ -88,8 +88,8 @@ class Grid:
         unphysical = ~((values > 0) & (values < 100))
         spoiled = (unphysical & needed).any(axis=0)
         left_out = unphysical
-        if self._is_fine:  # noise may cross 0%, and is averaged like any other value
-            strays = ~np.isfinite(values) | _spikes(values) | (unphysical & ~needed)
+        if self._is_fine:
+            strays = _strays(values, unphysical)
             few = (self._shares @ (strays & needed)).max(axis=0) <= MAX_LOST_SHARE
             spoiled &= ~few
             left_out = np.where(few, strays, unphysical)
@@ -136,11 +136,14 @@ def _may_have_spikes(values: Array) -> Array:
     return (steps.max(axis=0) > SPIKE_POINTS) | (steps.min(axis=0) < -SPIKE_POINTS)
 
 
-def _spikes(values: Array) -> Array:
-    """Pixels far from the median of their five: hot or dead ones, alone or in pairs."""
+def _strays(values: Array, unphysical: Array) -> Array:
+    """Pixels that are impossible, or far from the median of their five: hot or dead ones, alone or in pairs."""
     padded = np.pad(values, ((2, 2), (0, 0)), mode="reflect")
     a, b, c, d, e = (padded[shift : shift + len(values)] for shift in range(5))
     low, high = np.fmax(np.fmin(a, b), np.fmin(d, e)), np.fmin(np.fmax(a, b), np.fmax(d, e))
     median = np.fmax(np.fmin(low, high), np.fmin(np.fmax(low, high), c))
     typical_step = np.median(np.nan_to_num(np.abs(np.diff(values, axis=0)), posinf=0), axis=0)
-    return np.abs(values - median) > SPIKE_POINTS + SPIKE_NOISES * typical_step
+    reach = SPIKE_NOISES * typical_step
+    # On very dark skin, noise crosses 0%. Leaving those pixels out would make the skin lighter.
+    is_noise = (values <= 0) & (values > -reach) & (values != median) & (median < reach)
+    return (unphysical & ~is_noise) | (np.abs(values - median) > SPIKE_POINTS + reach)

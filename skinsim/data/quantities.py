@@ -19,10 +19,11 @@ class Kind(Enum):
     OTHER = auto()
 
 
+SURE = (Kind.REFLECTANCE, Kind.ABSORBANCE, Kind.OTHER)
 _REFLECTANCE = r"refl\w*|réfl\w*|remission|albedo"
 _ABSORBANCE = r"absorbance|absorbanz|extinktion|optical density|log r"
 _OTHER = (
-    r"transmi\w*|absorptance|sd|std|stdev|stddev|stderr|sem|deviation|variance|uncertainty|err|error|counts"
+    r"transmi\w*|absorptance|sd|std|stdev|stddev|stderr|sem|deviation|variance|uncertainty|err|error|counts|scope"
     r"|(ir)?radiance|emissi\w*|illuminant|k s|f r|spectralon|specular(?! (in|ex|comp))"
     r"|(dark|white) (ref|reference|current|standard|tile|signal)"
 )
@@ -32,34 +33,40 @@ _KINDS = {  # the first pattern that occurs among a name's words decides
     Kind.OTHER: rf"{_OTHER}|({_REFLECTANCE}|r) ({_SPREAD})$|^({_SPREAD}) ({_REFLECTANCE}|r)$",
     Kind.ABSORBANCE: rf"{_ABSORBANCE}|^abs$|^od$",
     Kind.REFLECTANCE: _REFLECTANCE,
-    Kind.LIKELY: r"r|rd|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
+    Kind.LIKELY: r"r|rd|rt|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
     Kind.UNLIKELY: (
-        rf"^({CALIBRATION}|raw|intensity|signal|scope|pixel|index|energy|wavenumber|mu ?[as]|n)$"
+        rf"^({CALIBRATION}|raw|intensity|signal|param\w*|pixel|index|energy|wavenumber|mu ?[as]|n)$"
         rf"|^([at]|t[dtc]|trans|abs|{_SPREAD})|([at]|t[dtc]|trans|abs|{_SPREAD})$"
     ),
 }
 _PATTERNS = {kind: re.compile(rf"\b(?:{pattern})\b") for kind, pattern in _KINDS.items()}
-_INCLUDED = r"sci|spin|total|included|incl"
+_INCLUDED = r"sci|spin|total|rt|included|incl"
 _EXCLUDED = r"sce|spex|diffuse|rd|excluded|excl"
 _UNPROCESSED = r"raw|uncorrected|uncalibrated"
 _BARE = rf"{_REFLECTANCE}|{_ABSORBANCE}|transmi\w*|r|t|abs|values?|percent|pct|fraction|counts|nm|a u|data"
+_STATED = rf"(({_BARE}|emissi\w*|(ir)?radiance|sd|standard deviation|spectra|spectrum|mode)\b ?)+"
 _SETTING = re.compile(
     r"\W*(y ?(units?|mode|axis)|(\w+[ _])?mode|meas\w*[ _]type|(data|spectrum) ?type|quantity|ordinate|units?)\b(.*)",
     re.IGNORECASE,
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**15)  # enough for the widest table
 def words_of(name: str) -> str:
     """The name's words in lower case, without numbers or punctuation, and with %R and %T spelt out."""
     for letter, word in (("R", "reflectance"), ("T", "transmittance")):
         name = re.sub(rf"% ?{letter}\b|\b{letter} ?[(\[]?%", f" {word} ", name, flags=re.IGNORECASE)
+    name = re.sub(r"\b(SD|SE|STD)(?=\d\d\b)", "sample", name)  # SD01 is somebody's initials
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W\d_]+", name.lower()))
 
 
 def kind_of(name: str) -> Kind:
-    words = words_of(name)
+    return _kind_of_words(words_of(name))
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_words(words: str) -> Kind:
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(words)), Kind.UNKNOWN)
 
 
@@ -69,7 +76,7 @@ def says(name: str, pattern: str) -> bool:
 
 def is_only_quantity(name: str) -> bool:
     """Whether the name is a quantity or unit alone, such as `%R` or `[counts]`, and so no sample's name."""
-    return not re.search(r"\d", name) and bool(re.fullmatch(rf"(({_BARE}) ?)*", words_of(name)))
+    return not re.search(r"\d", name) and bool(re.fullmatch(rf"(({_BARE})\b ?)*", words_of(name)))
 
 
 def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
@@ -79,8 +86,8 @@ def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
     """
     kinds = [kind_of(name) for name in names]
     if len({name.strip() for name in names}) == 1:  # a lone letter cannot be one of several samples' names
-        letters = {"a": Kind.ABSORBANCE, "t": Kind.OTHER}
-        kinds = [letters.get(re.sub(r"[\W_]", "", names[0]).lower(), kinds[0])] * len(names)
+        letters = {"A": Kind.ABSORBANCE, "T": Kind.OTHER}
+        kinds = [letters.get(re.sub(r"[\W_]", "", names[0]), kinds[0])] * len(names)
 
     def of(*wanted: Kind) -> list[int]:
         return [position for position, kind in enumerate(kinds) if kind in wanted]
@@ -104,7 +111,7 @@ def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
 def the_reflectance(names: Sequence[str], absorbance: bool, what: str) -> int:
     """Like `reflectance_among`, where only one series can be meant. `what` is the plural of what is named."""
     chosen = reflectance_among(names, absorbance)
-    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY):
+    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY, _is_not_a_companion_by_name):
         if len(chosen) > 1:
             chosen = [at for at in chosen if settles(names[at])] or chosen
     if len(chosen) > 1:
@@ -120,8 +127,8 @@ def check_stated_quantity(lines: Iterable[str], series: str, absorbance: bool) -
     if kind_of(series) in (Kind.REFLECTANCE, Kind.ABSORBANCE):
         return
     settings = (match[match.re.groups] if (match := _SETTING.match(line)) else line for line in lines)
-    stated = [text.strip(' :=,;"\t') for text in settings if is_only_quantity(text)]
-    if stated := [text for text in stated if kind_of(text) in (Kind.REFLECTANCE, Kind.ABSORBANCE, Kind.OTHER)]:
+    stated = [text.strip(' :=,;"\t') for text in settings if re.fullmatch(_STATED, words_of(text))]
+    if stated := [text for text in stated if kind_of(text) in SURE]:
         reflectance_among(stated, absorbance)
 
 
@@ -143,11 +150,16 @@ def _is_companion(name: str, names: set[str]) -> bool:
     return match is not None and match[1] in names
 
 
+def _is_not_a_companion_by_name(name: str) -> bool:
+    """Beside a white reference, an unnamed series is raw counts, so that settles nothing."""
+    return kind_of(name) is not Kind.UNLIKELY or says(name, CALIBRATION)
+
+
 def _no_reflectance(names: Sequence[str], is_absorbance: bool) -> str:
     if is_absorbance:
         return (
             f"it holds absorbance ({listed(names)}), not reflectance. "
-            "If that is log10(1 / R), give --units absorbance; otherwise export reflectance."
+            "If that is log10(1 / R), give --units absorbance; otherwise export reflectance, and name it so."
         )
     is_transmittance = any(says(name, r"t|transmi\w*") for name in names)
     return (

@@ -6,7 +6,7 @@ naming the alternatives and the remedy. `formats` opens the file, `layouts` find
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from skinsim.data.grid import Grid, grid_of
 from skinsim.data.parameters import Parameters
 
 HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
+MOST_NOTES = 8
 
 
 @dataclass
@@ -36,12 +37,13 @@ class SpectraFile:
     description: str
     size: int | None
     chunks: Callable[[], Iterator[pd.DataFrame]]
+    settled: dict[str, str] = field(default_factory=dict)  # the description's "wavelengths" and "units"
 
     def whole(self) -> pd.DataFrame:
         table = pd.concat(self.chunks(), ignore_index=True)
         if FAULT in table and table[FAULT].isna().all():
             del table[FAULT]
-        table.attrs["description"] = self.description
+        table.attrs |= {"description": self.description} | self.settled
         return table
 
 
@@ -83,7 +85,9 @@ def open_spectra(
         beside.check_count(file.size)
     has_ids = any("id" in block.carried for block in reading.blocks)
     description = f"{file.description}; parameters from {beside.path.name}"
-    return SpectraFile(description, beside.size, lambda: beside.joined(file.chunks(), has_ids))
+    return replace(
+        file, description=description, size=beside.size, chunks=lambda: beside.joined(file.chunks(), has_ids)
+    )
 
 
 def as_numbers(column: pd.Series) -> pd.Series | None:
@@ -133,13 +137,19 @@ def _open(path: Path, reading: Reading, given: Array | None, units: str | None, 
     source = "fixed" if reading.units else "given" if units else "detected"
     if (settled := reading.units or units) is None:  # from the whole file, as its start may be all dark
         probes = (chunk.at(grid.probes).values() for grid, chunk in held)
-        settled, size = _detected_units(probes if held else (chunk.values() for _, chunk in read(probes_only=True)))
+        votes = _votes(probes if held else (chunk.values() for _, chunk in read(probes_only=True)))
+        settled, size = votes.winner(), votes.size
+        if votes.suggest_absorbance:
+            reading.notes.append("the values fall towards the red: if they are log10(1 / R), give --units absorbance")
 
     def chunks() -> Iterator[pd.DataFrame]:
         with naming(path):
             yield from as_frames(held or read(), reading.blocks, settled)
 
-    return SpectraFile(_description(reading, grid_words, f"units: {settled} ({source})"), size, chunks)
+    count = len({block.wavelengths.tobytes() for block in reading.blocks})
+    grids = grid_words[0] if count == 1 else f"{count:,} grids, the first of {grid_words[0]}"
+    description = "; ".join([*_findings(reading), grids, f"units: {settled} ({source})"])
+    return SpectraFile(description, size, chunks, {"wavelengths": grids, "units": f"{settled} ({source})"})
 
 
 def _checked_grid(block: Block, given: Array | None) -> Grid:
@@ -149,17 +159,16 @@ def _checked_grid(block: Block, given: Array | None) -> Grid:
     return grid
 
 
-def _detected_units(probes: Iterable[Array]) -> tuple[str, int]:
+def _votes(probes: Iterable[Array]) -> UnitVotes:
     votes = UnitVotes()
     for values in tqdm(probes, "Detecting units", unit=" chunks", delay=2, leave=False):
         votes.add(values)
-    return votes.winner(), votes.size
+    return votes
 
 
-def _description(reading: Reading, grids: list[str], units: str) -> str:
-    """Format, layout, what was chosen or assumed, grid and units."""
+def _findings(reading: Reading) -> list[str]:
+    """The format, the layout, and what was chosen, left out or assumed."""
     layouts = dict.fromkeys(block.layout for block in reading.blocks)
-    notes = dict.fromkeys([*reading.notes, *(note for block in reading.blocks for note in block.notes)])
-    count = len({block.wavelengths.tobytes() for block in reading.blocks})
-    grid = grids[0] if count == 1 else f"{count:,} grids, the first of {grids[0]}"
-    return "; ".join([reading.format, *islice(layouts, 3), *islice(notes, 10), grid, units])
+    notes = list(dict.fromkeys([*reading.notes, *(note for block in reading.blocks for note in block.notes)]))
+    more = [f"{len(notes) - MOST_NOTES:,} more such notes"] if len(notes) > MOST_NOTES else []
+    return [reading.format, *layouts, *notes[:MOST_NOTES], *more]

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from skinsim.core.errors import InputError
 from skinsim.data import bioskin, issa
 from skinsim.data.blocks import Hints, Reading
-from skinsim.data.cells import NUMBER as NUMBER
 from skinsim.data.cells import Sheet
-from skinsim.data.formats import arrays, folder, instruments, parquet, text, workbook
+from skinsim.data.formats import archives, arrays, folder, instruments, parquet, text, workbook
 
 type Test = Callable[[Path, str], bool]  # of a path and the text that its file starts with
 type Reader = Callable[[Path, Hints], Reading]
@@ -70,9 +69,9 @@ _AS_TEXT = "Export the processed spectrum as text or CSV."
 _AS_CUBE = "Save the image with numpy.savez, as the arrays reflectance and wavelengths."
 FORMATS = (  # the first that claims a path reads it
     Format(lambda path, start: path.is_dir() and bioskin.is_bioskin_run(path), _read_bioskin),
-    Format(lambda path, start: path.is_dir(), lambda path, hints: folder.read(path, hints, read_file)),
+    Format(lambda path, start: path.is_dir(), lambda path, hints: folder.read(path, hints, read_file, open_table)),
     Format(_is_issa, _read_issa),
-    Format(_zip_with(r".*\.npy"), arrays.read_npz),
+    Format(_zip_with(r".*\.npy"), archives.read_npz),
     Format(_zip_with(r"ps_\d+\.xml|OOISignatures\.xml"), _refused("Ocean's ProcSpec files", _AS_TEXT)),
     Format(_zip_with(r"xl/.*|content\.xml"), workbook.read, workbook.first_sheet),
     Format(_starting("PK\x03\x04"), _refused("zip archives", "Unpack it, and name the file or the folder.")),
@@ -80,7 +79,7 @@ FORMATS = (  # the first that claims a path reads it
     Format(_starting("PAR1"), parquet.read, parquet.sheet),
     Format(_starting("\x93NUMPY"), arrays.read_npy, arrays.npy_sheet),
     Format(_starting(r"MATLAB 7\.3"), _refused("MATLAB 7.3 files", "Save it again with save(..., '-v7').")),
-    Format(_starting(r"MATLAB 5\.0"), arrays.read_mat),
+    Format(_starting(r"MATLAB 5\.0"), archives.read_mat),
     Format(_starting("\x89HDF"), _refused("HDF5 or netCDF files", _AS_CUBE)),
     Format(_starting("v/1\x01"), _refused("OpenEXR images", _AS_CUBE)),
     Format(_starting(r"ENVI\s+[\w ]+="), _refused("ENVI images", _AS_CUBE)),
@@ -88,10 +87,10 @@ FORMATS = (  # the first that claims a path reads it
     Format(_with_line(r"\[(STANDARD|BATCH)_DATA"), _refused("Datacolor's QTX files", _AS_CGATS)),
     Format(_with_line(r"##(JCAMP-?DX|XYDATA|XYPOINTS) ?="), _refused("JCAMP-DX files", _AS_TEXT)),
     Format(_with_line("BEGIN_DATA_FORMAT"), instruments.read_cgats),
-    Format(_with_line(">+ ?Begin [\\w ]*Data"), instruments.read_ocean),
-    Format(_with_line(r"Wave *[;\t,].*\r?\n\[nm\]"), instruments.read_avantes),
+    Format(_with_line(">>>.*<<<"), instruments.read_ocean),
+    Format(_with_line(r"Wave *[;\t,].*\n\[nm\]"), instruments.read_avantes),
     Format(_with_line("XYDATA"), instruments.read_jasco),
-    Format(_starting(r"[^\n]+[,;]\r?\nWavelength \(nm\)[,;][^\n]+[,;]\r?\n"), instruments.read_cary),
+    Format(_starting(r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)"), instruments.read_cary),
     Format(_starting("PE UV "), instruments.read_perkin_elmer),
     Format(_starting(r"/\*\*\* Spectra Vista"), instruments.read_spectra_vista),
     Format(lambda path, start: True, text.read, lambda path: text.open_text(path).sheet),

@@ -25,39 +25,41 @@ _CGATS_TABLE = re.compile(
 
 def read_ocean(path: Path, hints: Hints) -> Reading:
     """SpectraSuite, OceanView and Jaz. Only Jaz heads its columns, with letters."""
-    preamble, data = _cut(whole_text(path), r">+ ?Begin [\w ]*Data.*", r">+ ?End .*")
-    if "Irradiance" in preamble.partition("\n")[0]:
-        raise InputError("it holds irradiance, not reflectance. Export a reflection measurement.")
-    check_stated_quantity(preamble.split("\n"), "", hints.absorbance)
+    preamble, data = _cut(whole_text(path), ">>>.*<<<.*", ">>>.*")
+    title = preamble.partition("\n")[0]  # OceanView names its files after the mode
+    stated = re.findall("(?i)irradiance|absorbance", title)
+    check_stated_quantity([*stated, *preamble.split("\n")], "", hints.absorbance)
     first_line, _, rest = data.partition("\n")
-    if set(letters := first_line.split()) <= set(_OCEAN_COLUMNS):
-        data = _headed(rest, [_OCEAN_COLUMNS[letter].replace("processed", path.stem) for letter in letters])
-    return Reading("Ocean text", _blocks(data, hints), ["the processed spectrum taken as reflectance"])
+    if set(cells := first_line.split()) <= set(_OCEAN_COLUMNS):
+        data = _headed(rest, [_OCEAN_COLUMNS[letter] for letter in cells])
+    notes = [] if stated else ["the processed spectrum taken as reflectance"]
+    return Reading("Ocean text", _blocks(data, hints, path.stem), notes)
 
 
 def read_avantes(path: Path, hints: Hints) -> Reading:
     """AvaSoft 7 has one mode for transmittance and reflectance, and heads both Transmittance."""
-    text = whole_text(path)
-    text = text[re.search(r"^\W*Wave *[;\t,]|\Z", text, re.MULTILINE).start() :].lstrip()  # type: ignore[union-attr]
-    header, units, data = (*text.split("\n", 2), "", "")[:3]
+    table = re.split(r"^(?=[ \t\"]*Wave *[;\t,])", whole_text(path), maxsplit=1, flags=re.MULTILINE)[-1]
+    header, units, data = (*table.split("\n", 2), "", "")[:3]
+    names, unit_names = (re.split(r" *[;\t,] *", line.strip()) for line in (header, units))
     notes = []
-    if "Transmittance" in header and "Reflectance" not in header:
-        header, units = header.replace("Transmittance", "Reflectance"), units.replace("transmittance", "")
+    if "Transmittance" in names and "Reflectance" not in names:
+        names[names.index("Transmittance")] = "Reflectance"
+        unit_names = [re.sub(" ?transmittance", "", unit) for unit in unit_names]
         notes = ["AvaSoft's Transmittance taken as reflectance"]
-    return Reading("Avantes text", _blocks(f"{header}\n{units}\n{data.strip()}", hints), notes)
+    return Reading("Avantes text", _blocks(_headed(data.strip(), names, unit_names), hints, path.stem), notes)
 
 
 def read_jasco(path: Path, hints: Hints) -> Reading:
     preamble, data = _cut(whole_text(path), "XYDATA.*", r"(\[|#|[^\W\d]).*")
     settings = dict(re.findall(r"^(TITLE|YUNITS)[\t,; ]+(.*?)[\t,; ]*$", preamble, re.MULTILINE))
-    headings = (["", settings.get("TITLE") or path.stem], ["nm", settings.get("YUNITS", "")])
-    return Reading("JASCO text", _blocks(_headed(data, *headings), hints))
+    table = _headed(data, ["nm", settings.get("YUNITS", "")])
+    return Reading("JASCO text", _blocks(table, hints, settings.get("TITLE") or path.stem))
 
 
 def read_cary(path: Path, hints: Hints) -> Reading:
     """Each sample's name stands over its wavelengths, and a log of the method follows the table."""
     names, quantities, rest = (*whole_text(path).split("\n", 2), "")[:3]
-    delimiter = quantities[-1]
+    delimiter = quantities[len("Wavelength (nm)")]
     data = re.split(r"\n[\s,;]*\n(?![\s,;]*[\d.,]+[,;]\s*-?\d)", rest, maxsplit=1)[0]
     upper, lower = csv.reader([names, quantities], delimiter=delimiter)
     if upper[0] and not any(upper[1::2]) and len(set(lower[:-1:2])) == 1:
@@ -70,13 +72,13 @@ def read_perkin_elmer(path: Path, hints: Hints) -> Reading:
     preamble, data = _cut(whole_text(path), "#DATA.*", "#.*")
     units = re.search(r"^#GR\s*\n.*\n(.*)", preamble, re.MULTILINE)
     quantity = re.sub("^A$", "Abs", units[1].strip()) if units else ""
-    return Reading("PerkinElmer text", _blocks(_headed(data, ["", path.stem], ["nm", quantity]), hints))
+    return Reading("PerkinElmer text", _blocks(_headed(data, ["nm", quantity]), hints, path.stem))
 
 
 def read_spectra_vista(path: Path, hints: Hints) -> Reading:
     _, data = _cut(whole_text(path), "data=.*", r"[^\W\d].*")
-    headings = (["", *[path.stem] * 3], ["nm", "reference radiance", "radiance", "%R"])
-    return Reading("Spectra Vista text", _blocks(_headed(re.sub(" +", " ", data), *headings), hints))
+    table = _headed(re.sub(" +", "\t", data), ["nm", "reference radiance", "radiance", "%R"])
+    return Reading("Spectra Vista text", _blocks(table, hints, path.stem))
 
 
 def read_cgats(path: Path, hints: Hints) -> Reading:
@@ -138,5 +140,7 @@ def _headed(data: str, *headings: Row) -> str:
     return written.getvalue() + data
 
 
-def _blocks(table: str, hints: Hints) -> list[Block]:
-    return find_blocks(text_of(table).sheet, hints)
+def _blocks(table: str, hints: Hints, name: str | None = None) -> list[Block]:
+    """`name` is the id of a lone spectrum."""
+    blocks = find_blocks(text_of(table).sheet, hints)
+    return [blocks[0].named(name)] if name and len(blocks) == 1 else blocks

@@ -1,5 +1,6 @@
 """Delimited text, plain or gzipped."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -21,7 +22,9 @@ from skinsim.data.layouts import find_blocks
 
 CHUNK_TEXT = 2**24
 MAX_LINE = 2**21  # characters; ample for the widest table allowed
+TABLE_LINES = 40  # that start with a number, after which no header is to come
 MAX_EXPORT_MB = 250
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
 
 
@@ -34,10 +37,10 @@ def read(path: Path, hints: Hints) -> Reading:
 def start_of(path: Path) -> str:
     """Enough of any file to tell its format: a character for each byte, but UTF-16 as its text."""
     with _open_bytes(path) as file:
-        start = file.read(2**14)
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return start.decode("utf-16", "ignore")
-    return start.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+        start = file.read(2**16)
+    is_wide = start.startswith(_UTF_16_MARKS)
+    text = start.decode("utf-16", "ignore") if is_wide else start.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def open_text(path: Path) -> "Text":
@@ -72,16 +75,18 @@ class Text:
 
     @cached_property
     def _first_lines(self) -> list[str]:
-        lines, size = [], 0
+        lines, size, numeric = [], 0, 0
         with self.open() as stream:
             for line in islice(_lines(stream), 500):
-                lines.append(re.sub(r"^#(?=[\w ]) *", "", line))  # numpy.savetxt writes its header as a comment
-                if (size := size + len(line)) > MAX_LINE:
+                # numpy.savetxt writes its header as a comment.
+                lines.append(re.sub(r"^#(?=[\w ]) *", "", line) if line[0] == "#" else line)
+                numeric = numeric + 1 if line.lstrip()[:1].isdigit() else 0
+                if (size := size + len(line)) > MAX_LINE or numeric > TABLE_LINES:
                     break
-        if any("\0" in line for line in lines[:1]):
+        if sum(line.count("\0") for line in lines) > size / 100:
             raise InputError(
                 "this is a binary file, such as an instrument's own or an ENVI image. "
-                "Export it as text, xlsx, Parquet or .npy."
+                "Export it as UTF-8 text, xlsx, Parquet or .npy."
             )
         return lines
 
@@ -146,8 +151,8 @@ def _encoding(sample: bytes, is_whole: bool) -> str:
         return "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    uncut = sample if is_whole else sample.rstrip(bytes(range(128, 256)))  # no half of a character at the end
-    uncut = uncut if is_whole or not sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample[:2] + b"  "
+    is_cut_safely = is_whole or sample.startswith(_UTF_16_MARKS)
+    uncut = sample if is_cut_safely else sample.rstrip(bytes(range(128, 256)))  # no half of a character at the end
     found = UnicodeDammit(uncut, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
     return re.sub("[lb]e$", "", found).replace("utf-8", "utf-8-sig")  # these codecs take off the byte-order mark
 

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from skinsim.core.errors import InputError
 from skinsim.data import cells
 from skinsim.data.blocks import Hints, Reading
 from skinsim.data.cells import Sheet, by_position, head_of
+from skinsim.data.grid import grid_of
 from skinsim.data.layouts import find_blocks
 from skinsim.data.quantities import Kind, check_stated_quantity, kind_of, listed, reflectance_among
 
 MAX_WORKBOOK_MB = 250
 MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most of it is empty
-_FILLED_CELL = re.compile(rb"""c [^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>/]*>""")
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 
 
 def read(path: Path, hints: Hints) -> Reading:
@@ -31,10 +33,12 @@ def read(path: Path, hints: Hints) -> Reading:
             sheet = _sheet(book, name)
             try:
                 blocks = find_blocks(sheet, hints)
-                if kind_of(name) is not Kind.UNKNOWN:
-                    check_stated_quantity([name], "", hints.absorbance)
+                grid_of(blocks[0].wavelengths)
+                check_stated_quantity([name], "", hints.absorbance)
             except InputError as error:
-                failures.append((sum(map(len, sheet.head)), f"sheet {name!r}: {error}"))
+                failures.append((size := sum(map(len, sheet.head)), f"sheet {name!r}: {error}"))
+                if kind_of(name) is Kind.REFLECTANCE and size > 60:  # no other sheet can stand in for this one
+                    raise InputError(failures[-1][1]) from error
                 continue
             others = [other for other in book.sheet_names if other != name]
             return Reading(f"workbook, sheet {name!r}", blocks, [f"sheets not read: {listed(others)}"] * bool(others))
@@ -67,9 +71,9 @@ def refuse_past_limits(path: Path) -> None:
                 while part := file.read(2**22):
                     part += file.peek(256)[:256]  # type: ignore[attr-defined]  # a tag may straddle two parts
                     if found := _FILLED_CELL.findall(part):
-                        columns, rows = zip(*found, strict=True)
-                        letters = max({letters, *columns}, key=lambda name: (len(name), name))
-                        last_row, filled = max(last_row, *map(int, set(rows))), filled + len(found)
+                        letters = max({letters, *map(itemgetter(0), found)}, key=lambda name: (len(name), name))
+                        last_row = max(last_row, *map(int, set(map(itemgetter(1), found))))
+                        filled += len(found)
             width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
             if width * last_row > max(MAX_SPARSE_CELLS, 2 * filled):
                 raise InputError(
@@ -106,7 +110,7 @@ def _visible(book: Any) -> list[str]:
 
 def _best_first(names: list[str], hints: Hints) -> list[str]:
     best = []
-    with suppress(InputError):
+    with suppress(InputError):  # each sheet is then refused in its turn
         best = [names[at] for at in reflectance_among(names, hints.absorbance)]
     return list(dict.fromkeys([*best, *names]))
 

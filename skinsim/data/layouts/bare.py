@@ -10,7 +10,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data.blocks import Block, Hints, held_block
 from skinsim.data.carried import id_column
-from skinsim.data.cells import GAP, NUMBER, Row, Sheet, cell_at, number_in
+from skinsim.data.cells import GAP, NUMBER, Row, Sheet, cell_at, number_in, numbers
 from skinsim.data.layouts.headings import Bands, is_count, refuse_micrometres
 from skinsim.data.layouts.rows import rows_block
 from skinsim.data.layouts.upright import end_to_end, held
@@ -47,8 +47,7 @@ def without_wavelengths(sheet: Sheet, rows: dict[int, Row], hints: Hints) -> Blo
     filled = {at for index in data for at in numeric[index] if at < width} or {0}
     columns = list(range(min(filled), max(filled) + 1))
     first_row = np.array([number_in(rows[data[0]][at]) for at in numeric[data[0]]])
-    if _is_even(first_row):
-        refuse_micrometres(first_row, f"row {data[0] + 1}")
+    refuse_micrometres(first_row, f"row {data[0] + 1}")
 
     header, start = [""] * width, data[0]
     wide = [index for index in rows if index < start and _is_wide(rows[index], numeric[index], most, width)]
@@ -78,10 +77,6 @@ def without_wavelengths(sheet: Sheet, rows: dict[int, Row], hints: Hints) -> Blo
     return rows_block(sheet, "spectra in rows", header, start, bands, hints)
 
 
-def _is_even(values: Array) -> bool:
-    return len(values) > 2 and bool(np.ptp(np.diff(values)) < 1e-6) and bool(np.isin([0.4, 0.7], values).all())
-
-
 def _is_wide(row: Row, numeric: list[int], most: int, width: int) -> bool:
     """Titles are narrow and have words."""
     return sum(map(bool, row)) > most / 2 or (len(row) == width and 0 in numeric)
@@ -97,6 +92,7 @@ def _roughness(values: Array) -> float:
 
 def _turned(sheet: Sheet, start: int, width: int, columns: list[int], header: Row, hints: Hints) -> Block:
     table, _ = held(sheet, start, width)
+    refuse_micrometres(numbers(table[columns[0]]), f"column {columns[0] + 1}")
     if (grid := grid_for(len(table), hints)) is None:
         raise InputError(
             f"it has {len(columns)} columns of {len(table):,} numbers, and no wavelengths. Put them in a first "

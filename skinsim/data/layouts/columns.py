@@ -1,6 +1,7 @@
 """A column for each spectrum, after one column of wavelengths or each after its own."""
 
 import re
+from bisect import bisect
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +12,7 @@ from skinsim.core.spectra import Array
 from skinsim.data.blocks import Block, Hints, held_block
 from skinsim.data.carried import ID_NAMES, carried_names, plain
 from skinsim.data.cells import Cells, Row, as_text, cell_at, number_in, numbers
+from skinsim.data.grid import covers
 from skinsim.data.layouts.headings import (
     Bands,
     bands_among,
@@ -28,6 +30,7 @@ from skinsim.data.quantities import (
     is_only_quantity,
     listed,
     reflectance_among,
+    says,
     words_of,
 )
 
@@ -44,10 +47,14 @@ def in_columns(table: Upright, hints: Hints) -> list[Block]:
     chosen = _spectra(table, candidates, names, hints)
     titles = [" ".join(row) for row in table.above]
     check_stated_quantity(titles, names[candidates.index(chosen[0])], hints.absorbance)
-    left_out = [name for column, name in zip(candidates, names, strict=True) if column not in set(chosen)]
+    is_chosen = set(chosen)
+    left_out = [name for column, name in zip(candidates, names, strict=True) if column not in is_chosen]
+
+    places = sorted(grids)
 
     def grid_column(column: int) -> int:
-        return max((grid for grid in grids if grid < column), default=min(grids))
+        """The nearest column of wavelengths to the left."""
+        return places[max(bisect(places, column) - 1, 0)]
 
     blocks = []
     for _, group in groupby(chosen, lambda column: grids[grid_column(column)].tobytes()):
@@ -65,10 +72,11 @@ def _sorted_columns(table: Upright) -> tuple[dict[int, Array], list[int]]:
     """The columns of wavelengths with their values, and the columns that may be spectra."""
     grids, candidates = {table.column: table.wavelengths}, []
     is_band = np.isfinite(table.wavelengths)
-    for column, name in table.names.items():
-        values = numbers(table.cells[column])
+    matrix = numbers(end_to_end([table.cells[column] for column in table.names])).reshape(len(table.names), -1)
+    for (column, name), values in zip(table.names.items(), matrix, strict=True):
         known = values[np.isfinite(values)]
-        if is_count(known) and len(known) > 10:  # pixel numbers, or the index that pandas writes
+        is_numbering = is_count(known) and len(known) > 10  # of pixels, or the index that pandas writes
+        if is_numbering or (not len(known) and says(name, "remarks?|comments?|notes?|units?")):
             continue
         if len(known) > 2 and known.max() > 100 and _is_grid(known, name):
             grids[column] = values
@@ -134,18 +142,20 @@ def _spectra(table: Upright, columns: list[int], names: list[str], hints: Hints)
 
 
 def _block(table: Upright, grid_column: int, columns: list[int], ids: list[str], hints: Hints) -> Block:
-    labels = table.text(grid_column).to_pylist()
-    bands = _bands(table, grid_column, labels, hints)
+    labels = table.text(grid_column)
+    bands = _bands(table, grid_column, hints)
     values = end_to_end([table.cells[column] for column in columns])
     starts = np.arange(len(columns)) * len(labels)
 
-    is_band = np.zeros(len(labels), bool)
-    is_band[bands.positions] = True
+    is_other = np.ones(len(labels), bool)
+    is_other[bands.positions] = False
     rows: dict[int, Cells] = {-1: pa.array(ids, pa.string())} if any(ids) else {}
-    for row in map(int, np.flatnonzero(~is_band)):
-        if _is_attribute(labels[row]) and any((cells := as_text(values.take(starts + row))).to_pylist()):
+    others = np.flatnonzero(is_other).tolist()
+    attributes = {row: name for row in others if _is_attribute(name := labels[row].as_py())}
+    for row in attributes:
+        if any((cells := as_text(values.take(starts + row))).to_pylist()):
             rows[row] = cells
-    names = {row: labels[row] if row >= 0 else "id" for row in rows}
+    names = {row: attributes.get(row, "id") for row in rows}
     has_better_ids = len(set(ids)) < len(ids) or not any(ids)
     named_ids = [row for row, name in names.items() if row >= 0 and plain(name) in ID_NAMES and has_better_ids]
     if named_ids:
@@ -156,12 +166,12 @@ def _block(table: Upright, grid_column: int, columns: list[int], ids: list[str],
     return block
 
 
-def _bands(table: Upright, column: int, labels: list[str], hints: Hints) -> Bands:
+def _bands(table: Upright, column: int, hints: Hints) -> Bands:
     values = numbers(table.cells[column])
     rows = np.flatnonzero(np.isfinite(values))
-    if len(rows) > 2 and len(rows) > 0.9 * sum(map(bool, labels)) - 20 and is_monotonic(values[rows]):
-        return Bands(rows, values[rows], "", [])  # as `series_in` would find, but faster
-    if found := series_in(labels):
+    if is_monotonic(values[rows]) and covers(values[rows]):  # as `series_in` would find, but faster
+        return Bands(rows, values[rows], "", [])
+    if found := series_in(table.text(column).to_pylist()):
         return bands_among(found, hints.absorbance)
     raise InputError(f"column {column + 1} holds too few wavelengths in nm. Export the whole range, 400-700 nm.")
 

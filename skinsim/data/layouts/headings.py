@@ -14,13 +14,17 @@ from skinsim.data.grid import covers
 from skinsim.data.quantities import listed, the_reflectance
 
 LOWEST_NM, HIGHEST_NM = 100, 3300
+STACKED = (
+    "the wavelengths start again, as under a second header, so each occurs twice or nearly. "
+    "Give each spectrum an id or each series a name, or save each export as a file of its own."
+)
 _WAVELENGTH = re.compile(
     r"(centre|center|band)?(wave(?!number|form)|wellenl|longueurdonde|longituddeonda|lambda|λ|波长|波長|длинаволны)"
     r"(?!\w*(range|start|end|stop|step|interval|min|max))\w*|(w|wl|wv|wvl|wln|lam|x|band)s?(nm)?|nm|nanomet\w+"
 )
 _NUMBER = re.compile(NUMBER)
 _LABEL = re.compile(r"(.*?)(?<![\d.,])(\d{3,4}(?:[.,]\d+)?)(?!\d)[\s_]*(nm(?![a-z]))?(.*)", re.IGNORECASE)
-_FILLER = re.compile(r"r|refl\w*|values?|percent|fraction|nm|wl|wave\w*|lambda|λ|band|x|")
+_FILLER = re.compile(r"r|refl\w*|values?|percent|fraction|spec(tral)?(nm)?|nm|wl|wave\w*|lambda|λ|band|x|")
 
 
 @dataclass
@@ -71,8 +75,9 @@ def is_sweep(values: Array) -> bool:
 
 
 def refuse_micrometres(values: Array, place: str) -> None:
-    values = values[np.isfinite(values)]
-    if len(values) > 10 and is_monotonic(values) and is_sweep(1000 * values):
+    """No spectrum rises so evenly through 0.4 and 0.7."""
+    nm = 1000 * values[np.isfinite(values)]
+    if is_sweep(nm) and is_monotonic(nm) and np.abs(np.diff(nm, 2)).max() < 0.02 * np.abs(np.diff(nm)).max() + 0.11:
         raise InputError(f"{place} looks like wavelengths in micrometres. Give them in nm: 400, 410, ...")
 
 
@@ -114,7 +119,7 @@ def _numbers_things(cells: Sequence[str], positions: Array, values: Array) -> bo
     """Whether the headings count from 0 or 1, as 1, 2, ... and sample_1, sample_2, ... do."""
     if values[0] != LOWEST_NM or positions[0] == 0:
         return is_count(values)
-    return "99" in cells[positions[0] - 1]
+    return any("99" in cell for cell in cells[max(2 * positions[0] - positions[1], 0) : positions[0]])
 
 
 def _in_sequence(values: Array) -> Array:
@@ -131,6 +136,8 @@ def _in_sequence(values: Array) -> Array:
     kept = np.zeros(len(values), bool)
     kept[first : last + 1] = True
     beside = values[~kept]
+    if is_sweep(values[kept]) and is_sweep(beside):
+        raise InputError(STACKED)
     inside = beside[(beside >= WAVELENGTHS[0]) & (beside <= WAVELENGTHS[-1])]
     is_settled = is_sweep(values[kept]) and len(inside) <= 3 and not np.isin(inside, values[kept]).any()
     return kept if is_settled else np.ones(len(values), bool)

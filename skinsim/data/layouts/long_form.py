@@ -11,8 +11,8 @@ from skinsim.data.blocks import Block, Hints, held_block, refuse_past_held_limit
 from skinsim.data.carried import ID_NAMES, INDEX_NAMES, carried_names, id_column, plain
 from skinsim.data.cells import Cells, numbers
 from skinsim.data.grid import MAX_SHORTFALL_NM, grid_of
-from skinsim.data.layouts.headings import is_count, names_wavelength
-from skinsim.data.layouts.selecting import names_quantities, wanted_labels
+from skinsim.data.layouts.headings import STACKED, is_count, is_monotonic, names_wavelength
+from skinsim.data.layouts.selecting import names_quantities, unwanted_labels
 from skinsim.data.layouts.upright import Upright
 from skinsim.data.quantities import Kind, check_stated_quantity, kind_of, listed, the_reflectance
 
@@ -21,29 +21,39 @@ LAYOUT = "long form"
 
 def is_long_form(table: Upright) -> bool:
     """Whether the wavelengths come round again, or a column names the spectrum that its rows belong to."""
-    known = table.wavelengths[table.is_numeric] if table.is_numeric.any() else table.wavelengths
-    in_range = known[(known >= WAVELENGTHS[0]) & (known <= WAVELENGTHS[-1])]
-    is_one_series = table.is_numeric.any() or len(table.cells[table.column].unique()) <= len(table.cells) / 2
-    if is_one_series and len(in_range) > 1.4 * len(np.unique(in_range)):
+    in_range = (table.wavelengths >= WAVELENGTHS[0]) & (table.wavelengths <= WAVELENGTHS[-1])
+    labels = table.text(table.column).filter(in_range)
+    if len(labels) > 1.4 * len(labels.unique()):
         return True
     if len(table.names) not in range(2, 100):
         return False
     named = [name for name in table.names.values() if kind_of(name) in (Kind.REFLECTANCE, Kind.LIKELY)]
-    likely = (column for column, name in table.names.items() if len(named) == 1 or plain(name) in ID_NAMES)
-    return any(_labels_spectra(_codes(table, column), table.wavelengths) for column in likely)
+    restarts = not is_monotonic(table.wavelengths[in_range])
+
+    def may_name_spectra(column: int) -> bool:
+        if plain(table.names[column]) in ID_NAMES:
+            return len(named) == 1 or len(table.names) == 2 or column < table.column
+        return len(named) == 1 and not _is_numeric(table, column)
+
+    columns = [column for column in table.names if restarts or may_name_spectra(column)]
+    return any(_labels_spectra(_codes(table, column), table.wavelengths) for column in columns)
 
 
 def in_long_form(table: Upright, hints: Hints) -> list[Block]:
     """A block for each stretch of spectra that share their wavelengths."""
     codes = {column: _codes(table, column) for column in table.names}
     labels = [column for column in table.names if _is_label(table, column, codes[column])]
+    if not labels and len(pd.unique(table.wavelengths)) < 0.7 * len(table.wavelengths):
+        raise InputError(STACKED)
     value, notes = _value_column(table, labels, hints)
     rows = _rows_with_wavelengths(table, value)
     for column in labels:
-        if names_quantities(distinct := table.text(column).take(rows).unique().to_pylist()):
-            wanted, note = wanted_labels(distinct, table.names[column], hints.absorbance)
-            rows = rows[np.isin(table.text(column).take(rows).to_numpy(zero_copy_only=False), wanted)]
-            notes += note
+        cells = table.text(column).take(rows)
+        if not names_quantities([*cells[:100].to_pylist(), *cells.unique()[:10].to_pylist()]):
+            continue
+        if unwanted := unwanted_labels(cells.unique().to_pylist(), table.names[column], hints.absorbance):
+            rows = rows[~np.isin(cells.to_numpy(zero_copy_only=False), unwanted)]
+            notes.append(f"left out: rows labelled {listed(unwanted)}")
 
     identifier = id_column({column: name for column, name in table.names.items() if column in labels})
     keys = pd.DataFrame(
@@ -134,10 +144,9 @@ def _refuse_conflicts(table: Upright, rows: Array, spectrum: Array, value: int, 
     if (conflict := ~np.isclose(values, values[last[cell]], equal_nan=True)).any():
         row = int(rows[conflict.argmax()])
         name = " ".join(table.text(key)[row].as_py() for key in keys)
-        subject = f"spectrum {name!r}" if keys else "under its one header, the table"
         raise InputError(
-            f"{subject} has two different values at {table.wavelengths[row]:g} nm. Give each spectrum its own id, "
-            "in a column named id, or save each export as a file of its own."
+            f"spectrum {name!r} has two different values at {table.wavelengths[row]:g} nm. "
+            "Give each spectrum its own id, in a column named id."
         )
 
 

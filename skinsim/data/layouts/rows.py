@@ -11,10 +11,10 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data.blocks import Block, Chunk, Hints
 from skinsim.data.carried import ID_NAMES, carried_names, plain
-from skinsim.data.cells import GAP, ROW_LENGTH, Cells, Row, Sheet, as_text, cell_at, number_in
+from skinsim.data.cells import ROW_LENGTH, Cells, Row, Sheet, as_text, cell_at, number_in
 from skinsim.data.layouts.headings import Bands, bands_among, is_count, series_in
-from skinsim.data.layouts.selecting import Interlopers, names_quantities, wanted_labels
-from skinsim.data.quantities import check_stated_quantity, is_only_quantity
+from skinsim.data.layouts.selecting import Interlopers, names_quantities, unwanted_labels
+from skinsim.data.quantities import check_stated_quantity, is_only_quantity, listed
 
 LAYOUT = "spectra in rows"
 
@@ -37,7 +37,7 @@ def in_rows(sheet: Sheet, top: int, hints: Hints) -> Block:
     if is_grouped:
         header = [name or cell_at(above, position) for position, name in enumerate(header)]
 
-    while start < len(sheet.head) and _is_second_header(row := sheet.head[start], bands.positions):
+    while start < len(sheet.head) and _is_second_header(row := sheet.head[start], header, bands.positions):
         titles.append(cell_at(row, bands.positions[0]))
         header = [name or cell_at(row, position) for position, name in enumerate(header)]
         start += 1
@@ -64,17 +64,18 @@ def rows_block(sheet: Sheet, layout: str, header: Row, start: int, bands: Bands,
     carried, width = carried_names(names), len(header)
     least = _least_length(below, positions, width)
     interlopers = Interlopers.under(header, positions, below) if sheet.may_hold_notes else None
-    wanted = _wanted_rows(sheet, start, width, names, below, hints, notes)
+    unwanted = _unwanted_rows(sheet, start, width, names, below, hints)
+    notes += [f"left out: rows labelled {listed(labels)}" for labels in unwanted.values()]
 
     def read(chosen: Array, carry: bool) -> Iterator[Chunk]:
         columns, others = positions[chosen].tolist(), carried if carry else {}
-        needed = dict.fromkeys([*others, *columns, *wanted, *(interlopers.columns if interlopers else ())])
+        needed = dict.fromkeys([*others, *columns, *unwanted, *(interlopers.columns if interlopers else ())])
         for table in sheet.read(start, list(needed), width):
-            if interlopers and (unwanted := interlopers.among(table)).any():
-                table = table.filter(~unwanted)
-                notes[:] = dict.fromkeys([*notes, "notes or repeated headers among the rows left out"])
-            for column, labels in wanted.items():
-                table = table.filter(pc.is_in(as_text(table[str(column)]).fill_null(""), labels))
+            if interlopers and (found := interlopers.among(table)).any():
+                table = table.filter(~found)
+                notes[:] = dict.fromkeys([*notes, "left out: notes or repeated headers among the rows"])
+            for column, labels in unwanted.items():
+                table = table.filter(pc.invert(pc.is_in(as_text(table[str(column)]), pa.array(labels))))
             if len(table):
                 pieces = [table[str(column)] for column in columns]
                 cells = {name: table[str(column)] for column, name in others.items()}
@@ -91,12 +92,13 @@ def _merged(row: Row, width: int) -> Row:
     return filled[1:]
 
 
-def _is_second_header(row: Row, bands: Array) -> bool:
+def _is_second_header(row: Row, header: Row, bands: Array) -> bool:
     """A row of units, or the row in which pandas names the index under two levels of headings."""
-    cells = {cell_at(row, position) for position in bands}
-    if cells == {""}:
-        return not any(row) or any(plain(cell) in ID_NAMES for cell in row)
-    return all(cell != "-" and is_only_quantity(cell) and not re.search(r"[#?]", cell) for cell in cells)
+    cells = {cell_at(row, position) for position in bands} - {""}
+    if not cells:
+        return not any(row) or (len(row) > bands.min() > 0 and plain(row[0]) in ID_NAMES and not header[0])
+    has_no_id = bands.min() > 0 and not re.search(r"\w", row[0])  # or dashes are a failed spectrum's
+    return all(is_only_quantity(cell) and (has_no_id or re.search(r"[\w%(\[]", cell)) for cell in cells)
 
 
 def _has_row_names(header: Row, below: list[Row], bands: Array) -> bool:
@@ -123,11 +125,12 @@ def _has_row_names(header: Row, below: list[Row], bands: Array) -> bool:
 
 
 def _least_length(below: list[Row], bands: Array, width: int) -> int:
-    """A shorter row has lost a number, and nothing says which. Remarks at its end may be left off."""
+    """A shorter row has lost a number, and nothing says which. Occasional remarks at its end may be left off."""
     full = [row for row in below if len(row) > bands.max()]
     for position in range(width - 1, bands.max(), -1):
         cells = [cell_at(row, position) for row in full]
-        if np.mean([np.isfinite(number_in(cell)) or bool(re.fullmatch(GAP, cell)) for cell in cells] or 0) > 0.5:
+        is_numeric = any(np.isfinite(number_in(cell)) for cell in cells)
+        if cells and np.mean([bool(cell) for cell in cells]) >= (0.5 if is_numeric else 0.75):
             return position + 1
     return int(bands.max()) + 1
 
@@ -142,20 +145,17 @@ def _length_faults(table: pa.Table, least: int, width: int) -> Cells | None:
     return pa.array(faults, pa.string())
 
 
-def _wanted_rows(
-    sheet: Sheet, start: int, width: int, names: dict[int, str], below: list[Row], hints: Hints, notes: list[str]
-) -> dict[int, pa.Array]:
-    """For each column that labels rows as SCI, SCE, SD or the like, the labels to read. Others are noted."""
-    wanted = {}
+def _unwanted_rows(
+    sheet: Sheet, start: int, width: int, names: dict[int, str], below: list[Row], hints: Hints
+) -> dict[int, list[str]]:
+    """For each column that labels rows as SCE, SD or the like, those labels. Finding them all takes a pass."""
+    unwanted = {}
     spectra = [row for row in below if len(row) >= width / 2]
     for column, name in names.items():
-        if not names_quantities(cell_at(row, column) for row in spectra if cell_at(row, column) != name):
-            continue
-        labels: dict[str, None] = {}
-        for table in sheet.read(start, [column], width):
-            labels |= dict.fromkeys(as_text(table[str(column)]).fill_null("").unique().to_pylist())
-        kept, note = wanted_labels(list(labels), name, hints.absorbance)
-        if note:
-            wanted[column] = pa.array(kept, pa.string())
-            notes += note
-    return wanted
+        if names_quantities(cell_at(row, column) for row in spectra if cell_at(row, column) != name):
+            labels: dict[str, None] = {}
+            for table in sheet.read(start, [column], width):
+                labels |= dict.fromkeys(as_text(table[str(column)]).fill_null("").unique().to_pylist())
+            labels.pop(name, None)
+            unwanted[column] = unwanted_labels(list(labels), name, hints.absorbance)
+    return {column: labels for column, labels in unwanted.items() if labels}

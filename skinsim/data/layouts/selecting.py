@@ -1,6 +1,7 @@
 """Which rows are spectra: not notes, not repeated headers, and not those labelled as another quantity."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,37 +11,46 @@ import pyarrow.compute as pc
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
-from skinsim.data.cells import Row, as_text, is_text, numbers
+from skinsim.data.cells import ROW_LENGTH, Cells, Row, as_text, is_text, numbers
 from skinsim.data.layouts.headings import LOWEST_NM, is_monotonic, is_plausible, label
-from skinsim.data.quantities import Kind, kind_of, listed, reflectance_among, says
+from skinsim.data.quantities import SURE, Kind, kind_of, reflectance_among, says
 
-_NOTE = r"^\s*([#>\[*]|//|(?i:end)([ _]|$))|[:=]|\S+ +\S+ +\S"
-_SURE = (Kind.REFLECTANCE, Kind.ABSORBANCE, Kind.OTHER)
+_KEYWORD = r"^\s*([#>`\[*\x1a]|//|(?i:end)([ _]|$))|[:=]"
+_QUANTITY_COLUMN = r"quantity|type|mode|kind|measure\w*|series|variable|channel"
 
 
 def names_quantities(labels: Iterable[str]) -> bool:
-    """Whether a column's labels, such as SCI and SCE or mean and SD, say what each row's numbers are."""
-    kinds = {}
-    for text in labels:
-        kinds[text] = Kind.LIKELY if says(text, "included|excluded") else kind_of(text)
-        if text and kinds[text] is Kind.UNKNOWN:
-            return False
-    if {Kind.REFLECTANCE, Kind.LIKELY} & set(kinds.values()):
-        return True
-    return any(kind in _SURE and says(text, r"transmi\w*|absorbance") for text, kind in kinds.items())
-
-
-def wanted_labels(labels: list[str], column: str, absorbance: bool) -> tuple[list[str], list[str]]:
-    """The labels whose rows are read, and a note of the others."""
+    """Whether a column's labels, such as SCI and SCE or mean and SD, may say what each row's numbers are."""
     named = [text for text in labels if text]
+    kinds = Counter(map(_kind_of_label, named))
+    if kinds[Kind.REFLECTANCE] or any(says(text, "sce") for text in named):
+        return True
+    is_mostly_known = kinds[Kind.UNKNOWN] <= kinds.total() / 4
+    return is_mostly_known and bool(kinds.keys() - {Kind.UNLIKELY, Kind.UNKNOWN})
+
+
+def _kind_of_label(text: str) -> Kind:
+    return Kind.LIKELY if says(text, "^(included|excluded)$|specular (included|excluded)") else kind_of(text)
+
+
+def unwanted_labels(labels: list[str], column: str, absorbance: bool) -> list[str]:
+    """The labels of rows that surely hold something else. One such as dark, min or T may only be a group's."""
+    named = [text for text in labels if _kind_of_label(text) is not Kind.UNKNOWN]
+    if all(kind_of(text) is Kind.OTHER and not says(text, r"transmi\w*") for text in named):
+        return []
+    if all(kind_of(text) in (Kind.OTHER, Kind.ABSORBANCE) for text in named):  # then the unnamed are the spectra
+        named = [text for text in labels if text]
     chosen = {named[at] for at in reflectance_among(named, absorbance)}
-    wanted = [text for text in labels if text in chosen or not text or _says_nothing(text)]
-    others = [text for text in labels if text not in set(wanted)] if len(wanted) < len(labels) else []
-    return wanted, [f"left out: rows whose {column or 'label'} is {listed(others)}"] if others else []
+    has_reflectance = any(kind_of(text) is Kind.REFLECTANCE for text in chosen)
 
+    def is_something_else(text: str) -> bool:
+        if kind_of(text) in SURE or says(text, "sce|spex|excluded"):
+            return True
+        if says(column, _QUANTITY_COLUMN) and says(text, "^([art]|t[dt])$"):
+            return True
+        return has_reflectance and kind_of(text) is Kind.UNLIKELY
 
-def _says_nothing(text: str) -> bool:
-    return kind_of(text) is Kind.UNKNOWN and not says(text, "excluded")
+    return [text for text in named if text not in chosen and is_something_else(text)]
 
 
 @dataclass
@@ -50,14 +60,14 @@ class Interlopers:
     header: Row
     first: int
     witnesses: list[int]
-    ids_look_like_notes: bool
+    ids: Row  # the first cells of the first spectra
 
     @classmethod
     def under(cls, header: Row, bands: Array, below: list[Row]) -> "Interlopers":
         first = min((next(at for at, cell in enumerate(row) if cell) for row in below), default=0)
         witnesses = [int(bands[min(at, len(bands) - 1)]) for at in (8, 14, 20, 26)]
-        ids = (row[first] for row in below if len(row) > witnesses[0] and row[witnesses[0]])
-        return cls(header, first, list(dict.fromkeys(witnesses)), any(re.search(_NOTE, text) for text in ids))
+        ids = [row[first] for row in below if len(row) > witnesses[0] and row[witnesses[0]]]
+        return cls(header, first, list(dict.fromkeys(witnesses)), ids)
 
     @property
     def columns(self) -> list[int]:
@@ -69,16 +79,27 @@ class Interlopers:
         rows = np.flatnonzero(~(numbers(table[str(self.witnesses[0])]) < LOWEST_NM))
         if not len(rows):
             return found
-        odd = table.select(list(dict.fromkeys(map(str, self.columns)))).take(rows)
-        cells = [odd[str(column)] for column in self.witnesses]
+        cells = [table[str(column)].take(rows) for column in self.witnesses]
         is_numberless = np.isnan([numbers(column) for column in cells]).all(axis=0)
-        if is_text(first := odd[str(self.first)]):
-            pattern = r"^\s*(#|>>)" if self.ids_look_like_notes else _NOTE
-            found[rows] = is_numberless & pc.match_substring_regex(first, pattern).fill_null(False).to_numpy()
-        has_digits = [pc.match_substring_regex(as_text(column), r"\d{3}").fill_null(False) for column in cells]
-        for at in np.flatnonzero(np.all([column.to_numpy() for column in has_digits], axis=0)):
+        found[rows] = is_numberless & self._reads_like_a_note(table, rows)
+        has_digits = [_matches(as_text(column), r"\d{3}") for column in cells]
+        for at in np.flatnonzero(np.all(has_digits, axis=0)):
             found[rows[at]] = self._repeats_header([str(column[int(at)].as_py()).strip() for column in cells])
         return found
+
+    def _reads_like_a_note(self, table: pa.Table, rows: Array) -> Array:
+        """A spectrum that failed has no numbers either, but its id is like the others' and it has all its cells."""
+        first = table[str(self.first)].take(rows)
+        if not is_text(first):
+            return np.zeros(len(rows), bool)
+
+        def unlike_ids(pattern: str) -> Array:
+            return _matches(first, pattern) & (not any(re.search(pattern, text) for text in self.ids))
+
+        is_lone_cell = table[ROW_LENGTH].to_numpy()[rows] == 1 if ROW_LENGTH in table.column_names else False
+        is_trailing = rows - np.arange(len(rows)) == len(table) - len(rows)
+        lone_text = is_lone_cell & _matches(first, rf"{_KEYWORD}|\S \S")
+        return lone_text | unlike_ids(_KEYWORD) | (is_trailing & unlike_ids(r"\S+ +\S+ +\S"))
 
     def _repeats_header(self, cells: Row) -> bool:
         values, series = zip(*map(label, cells), strict=True)
@@ -92,3 +113,7 @@ class Interlopers:
                 "stands among the spectra. Save each export as a file of its own; a folder of them can be read."
             )
         return False
+
+
+def _matches(text: Cells, pattern: str) -> Array:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)

@@ -1,18 +1,17 @@
 """A table whose wavelengths run down a column, held in memory."""
 
-from functools import cached_property
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data.blocks import refuse_past_held_limit
-from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, numbers
-from skinsim.data.layouts.headings import label, refuse_micrometres
+from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, cell_at, numbers
+from skinsim.data.layouts.headings import is_sweep, label, names_wavelength, refuse_micrometres
 
 
 class Place(NamedTuple):
@@ -28,9 +27,12 @@ class Upright:
 
     def __init__(self, sheet: Sheet, place: Place) -> None:
         self.above, self.column = sheet.head[: place.header if place.header >= 0 else place.start], place.column
-        first_rows = [row for row in sheet.head[place.start :] if any(row)][:5]
         header = sheet.head[place.header] if place.header >= 0 else []
-        self.width = max(map(len, [header, *first_rows]))
+        self.width = len(header)
+        if not names_wavelength(cell_at(header, place.column)):
+            typical = median_high([len(row) for row in sheet.head[place.start :] if any(row)][:5])
+            header = ["", *header] if header and len(header) == typical - 1 else header  # R heads no row names
+            self.width = max(len(header), typical)
         self.header = header + [""] * (self.width - len(header))
         self.cells, self._lengths = held(sheet, place.header + 1 if header else place.start, self.width)
         self.names = {
@@ -55,21 +57,18 @@ class Upright:
             values[rows] = np.array([label(cell)[0] for cell in labels])[codes]
         return values
 
-    @cached_property
-    def is_numeric(self) -> Array:
-        """Which rows have a plain number for a wavelength."""
-        return np.isfinite(numbers(self.cells[self.column]))
-
     def _refuse_ragged_rows(self) -> None:
         """In a row that has lost or gained a cell, nothing says whose each value is."""
-        near = (self.wavelengths > 390) & (self.wavelengths < 710) & self.is_numeric
+        near = (self.wavelengths > 390) & (self.wavelengths < 710)
         if self._lengths is None or not near.any():
             return
         lengths = np.where(near, self._lengths, self.width)
-        needed = max(self.names) + 1 if len(self.names) > 1 else 0
-        # Samples with grids of their own may end early, but only for good.
-        recovers = np.maximum.accumulate(np.where(near, self._lengths, 0)[::-1])[::-1] >= needed
-        if (wrong := (lengths > self.width) | ((lengths < needed) & recovers)).any():
+        numeric = [column for column in self.names if np.isfinite(numbers(self.cells[column][:100])).any()]
+        is_short = lengths <= max(numeric, default=0) if len(numeric) > 1 else np.zeros(len(lengths), bool)
+        for length in np.unique(lengths[is_short]):  # samples on a grid of their own may end before the others
+            if is_sweep(numbers(self.cells[int(length)])):
+                is_short &= lengths != length
+        if (wrong := (lengths > self.width) | is_short).any():
             row = int(wrong.argmax())
             raise InputError(
                 f"the row at {self.wavelengths[row]:g} nm has {lengths[row]} cells, but the header has {self.width}. "
@@ -93,4 +92,8 @@ def end_to_end(columns: list[pa.ChunkedArray]) -> pa.Array:
     """Several columns as one array: of numbers if they all hold numbers, and otherwise of text."""
     are_numbers = all(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) for cells in columns)
     kind = pa.float64() if are_numbers else pa.string()
-    return pa.concat_arrays([chunk for cells in columns for chunk in pc.cast(cells, kind, safe=False).chunks])
+    return pa.concat_arrays([chunk for cells in columns for chunk in _as(kind, cells).chunks])
+
+
+def _as(kind: pa.DataType, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return cells if cells.type == kind else cells.cast(kind, safe=False)
