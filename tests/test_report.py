@@ -125,6 +125,8 @@ def test_the_papers_files(paper, bioskin):
     assert (results["two_stage_verdict"] == "accepted").sum() == record["published"]["bioskin.accepted"]
     assert results["calibrated_verdict"].tolist() == skinsim.check(bioskin)["verdict"].tolist()
     assert record["published_comparison_applies"]
+    assert {"settings", "inputs", "versions", "published", "verdicts"} < set(record)
+    assert {"score", "match"} <= set(record["diagnosis"])
     assert sum(path.stat().st_size for path in (paper / "report").rglob("*")) < 25e6
     for path in (paper / "notebooks").iterdir():
         assert nbformat.read(path, 4).metadata.papermill.exception is None

@@ -17,6 +17,7 @@ from skinsim.data.issa import FILES
 from skinsim.data.writing import write_table
 from skinsim.filters.base import with_columns
 from skinsim.filters.registry import METHODS
+from skinsim.paper.findings import Diagnosis
 from skinsim.paper.published import departures_from_published
 from skinsim.paper.study import Study
 
@@ -75,6 +76,7 @@ def write_results(study: Study, folder: Path, reproduction: pd.DataFrame, compar
         "verdicts": {
             method: study.verdicts(method)["verdict"].value_counts(sort=False).to_dict() for method in METHODS
         },
+        "diagnosis": Diagnosis(study).summary(),
     }
     inputs = study.settings.input_paths()
     write_table(results_table(study), folder / "spectra.csv", inputs)
