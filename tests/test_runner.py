@@ -63,6 +63,8 @@ SECOND = f"""
 Total `{{python}} total` of `{{python}} listing(session.chapter_names())`.
 """
 ALONE = cell("assert 'left_behind' not in globals()")
+DOCUMENTED = (Path(__file__).parents[1] / "docs" / "notebooks.md").read_text(encoding="utf-8").split("````")[1]
+DOCUMENTED = DOCUMENTED.removeprefix("markdown")
 
 
 def page_text(output):
@@ -76,7 +78,7 @@ def page_text(output):
 def rendered(tmp_path_factory):
     """A real run, with awkward names for its folders."""
     base = tmp_path_factory.mktemp("run")
-    sources = write_sources(base / "sources", one=FIRST, two=SECOND, three=ALONE, four=ALONE)
+    sources = write_sources(base / "sources", one=FIRST, two=SECOND, three=ALONE, blue=DOCUMENTED + ALONE)
     (long := base / ("long" * 30)).mkdir()
     command = [sys.executable, "-m", "skinsim", "report", "-p", "seed=3", "--output", "Study [2024] {seed}"]
     environment = os.environ | {"TMPDIR": str(long), "SKINSIM_SOURCES": str(sources)}
@@ -91,14 +93,19 @@ def test_the_page_has_the_runs_values_and_only_the_blocks_that_apply(rendered):
     assert "The seed is 3" in text and f"the user wrote {MARKUP}. See Section 2, too (Abel" in text
     assert "Shown, with Figure 1." in text and "Figure 1: The hidden cell ran: 42." in text
     assert "An output that cites Section 2." in text and "ZeroDivisionError: division by zero" in text
-    assert "Total 3 of one, two, three and four." in text
+    assert "Total 3 of one, two, three and blue." in text
     assert "Never said" not in text and "never printed" not in text
+
+
+def test_the_chapter_that_the_docs_add_is_on_the_page(rendered, faces):
+    assert f"the darkest measured skin reflects {faces['400'].min():.1f}% (Figure 2)" in page_text(rendered[1])
+    assert (rendered[1] / "figures" / "blue.png").is_file()
 
 
 def test_readers_get_notebooks_without_quartos_markup(rendered):
     _, output = rendered
     with zipfile.ZipFile(output / "report" / "downloads" / "notebooks.zip") as archive:
-        assert archive.namelist() == ["one.ipynb", "two.ipynb", "three.ipynb", "four.ipynb"]
+        assert archive.namelist() == ["one.ipynb", "two.ipynb", "three.ipynb", "blue.ipynb"]
         assert archive.read("one.ipynb") == (output / "notebooks" / "one.ipynb").read_bytes()
     notebook = nbformat.read(output / "notebooks" / "one.ipynb", 4)
     nbformat.validate(notebook)
@@ -113,8 +120,8 @@ def test_readers_get_notebooks_without_quartos_markup(rendered):
 
 def test_plain_quarto_gives_the_same_page_and_its_folder_is_still_skinsims(rendered, tmp_path, caplog):
     sources = shutil.copytree(rendered[0], tmp_path / "clone")
-    for name in ("three", "four"):  # plain Quarto has one namespace
-        (sources / "notebooks" / f"{name}.qmd").write_text("")
+    for name, text in (("three", ""), ("blue", DOCUMENTED)):  # plain Quarto has one namespace
+        (sources / "notebooks" / f"{name}.qmd").write_text(text)
     environment = os.environ | {"QUARTO_PYTHON": sys.executable, "SKINSIM_SOURCES": str(sources)}
 
     def quarto(parameter):
@@ -124,7 +131,7 @@ def test_plain_quarto_gives_the_same_page_and_its_folder_is_still_skinsims(rende
     assert "Did you mean 'seed'" in quarto("sede:3").stderr
     assert quarto("seed:3").returncode == 0
     plain, expected = page_text(sources / "output"), page_text(rendered[1])
-    assert plain.partition("---")[0].startswith(expected.partition("ZeroDivisionError")[0])
+    assert plain.startswith(expected.partition("ZeroDivisionError")[0])
     assert plain.endswith(expected.partition("division by zero")[2])
 
     with caplog.at_level(logging.INFO, "skinsim"):
@@ -145,6 +152,14 @@ def test_a_failed_run_names_the_notebook_and_keeps_the_last_report(rendered, tmp
     assert not [child for child in psutil.Process().children(recursive=True) if "tether" in str(child.cmdline())]
 
 
+def test_a_report_of_an_input_that_changed_meanwhile_is_not_published(tmp_path, bioskin):
+    bioskin[:9].to_csv(file := tmp_path / "mine.csv", index=False)
+    sources = write_sources(tmp_path / "sources", a=cell("study.candidates[:5].to_csv(settings.candidates)"))
+    with pytest.raises(InputError, match="input changed"):
+        runner.render({"candidates": file}, tmp_path / "output", sources)
+    assert contents(tmp_path / "output") == {}
+
+
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_report_leaves_nothing_running(tmp_path, stop):
     # The sum never lets go of the interpreter, so the kernel itself could notice nothing.
@@ -155,8 +170,7 @@ def test_a_killed_report_leaves_nothing_running(tmp_path, stop):
             time.sleep(0.02)
         helpers = psutil.Process(report.pid).children(recursive=True)
         report.send_signal(stop)
-    alive = psutil.wait_procs(helpers, timeout=0.1)[1]
-    deadline = time.monotonic() + 10
+    alive, deadline = helpers, time.monotonic() + 10
     while (alive := [process for process in alive if is_running(process)]) and time.monotonic() < deadline:
         time.sleep(0.05)
     for process in alive:

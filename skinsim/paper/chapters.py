@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from skinsim.core.errors import InputError
+
 _CHECKOUT, _INSTALLED = Path(__file__).parents[2], Path(__file__).parents[1] / "render" / "sources"
 SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is_dir() else _CHECKOUT))
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
@@ -13,7 +15,10 @@ _QUOTING = ("0-abstract", "8-record")  # they need the others' fits
 
 
 def read_source(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path}: the paper needs this file, as UTF-8 text, but it cannot be read.") from error
 
 
 def index_parts(sources: Path = SOURCES) -> list[str | Path]:

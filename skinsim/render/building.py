@@ -12,6 +12,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from skinsim.core.errors import InputError
+from skinsim.data.folders import files_of
 from skinsim.paper.chapters import slowest_first
 from skinsim.paper.study import Study
 from skinsim.render import ownership, page, publishing
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 def build(parameters: Mapping[str, Any], output: Path, sources: Path, staging: Path, kernels: Kernels) -> None:
     settings = Settings.checked(parameters)
     ownership.refuse_inputs_inside(output, settings.input_paths())
+    inputs = _state_of_inputs(settings)
     with ThreadPoolExecutor(1) as pool:
         search = pool.submit(page.find_quarto)
         Study(settings, output / "checkpoints")  # refuses inputs that cannot be used
@@ -34,6 +36,8 @@ def build(parameters: Mapping[str, Any], output: Path, sources: Path, staging: P
     with _turn_in(output, staging, publishing.expected_files(chapters)):
         with tqdm(total=len(chapters) + 1, bar_format="{bar:20} {n}/{total} {elapsed} {desc}") as bar:
             executed = _execute_all(chapters, settings, kernels, bar)
+            if _state_of_inputs(settings) != inputs:  # each chapter reads them anew
+                raise InputError("An input changed during the run. Any earlier report is unchanged; run it again.")
             bar.set_description_str("Quarto")
             with page.rendering(quarto, sources, executed, staging):
                 publishing.add_notebooks_and_tables(
@@ -47,6 +51,11 @@ def build(parameters: Mapping[str, Any], output: Path, sources: Path, staging: P
     for label, names in (("Checkpoints reused", reused), ("Fitted", fitted)):
         if names:
             log.info("%s: %s", label, ", ".join(sorted(names)))
+
+
+def _state_of_inputs(settings: Settings) -> list[tuple[int, int]]:
+    files = [file for path in settings.input_paths() for file in files_of(path) if file.exists()]
+    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The executed chapters as one document, so that numbers and cross-references run through, and Quarto's page of it."""
 
+import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -43,18 +45,22 @@ def rendering(quarto: str, sources: Path, executed: Mapping[str, Executed], stag
     nbformat.write(one_document(sources, executed), site / "index.ipynb")
     # Unless the file is named, Quarto takes a [ or { in the folder's name for a pattern, and finds nothing.
     command, log = [*TETHERED, quarto, "render", "index.ipynb"], staging / "quarto.log"
-    with (
-        log.open("wb") as said,
-        subprocess.Popen(
-            command, cwd=site, stdin=subprocess.PIPE, stdout=said, stderr=said, start_new_session=True
-        ) as process,
-    ):
+    start = partial(subprocess.Popen, command, cwd=site, env=_environment(), start_new_session=True)
+    with log.open("wb") as said, start(stdin=subprocess.PIPE, stdout=said, stderr=said) as process:
         yield
         process.wait()
     if process.returncode:
         cause = log.read_text(encoding="utf-8", errors="replace")[-1500:]
         raise ChildProcessError(f"Quarto failed. Any earlier report is unchanged.\n{cause}")
     shutil.copytree(site / "report", staging / "report", dirs_exist_ok=True)
+
+
+def _environment() -> dict[str, str]:
+    """conda-forge's Quarto looks for its HTML parser where it was built, and falls back on a slower one."""
+    environment = dict(os.environ)
+    if "DENO_DOM_PLUGIN" in environment and not os.path.lexists(environment.get("QUARTO_DENO_DOM", ".")):
+        environment["QUARTO_DENO_DOM"] = environment["DENO_DOM_PLUGIN"]
+    return environment
 
 
 def one_document(sources: Path, executed: Mapping[str, Executed]) -> NotebookNode:

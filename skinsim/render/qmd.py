@@ -71,10 +71,7 @@ type Node = Prose | Cell | Div
 
 def read(path: Path, root: Path) -> list[Node]:
     """A chapter. Quarto looks for the files that it includes in `root`, beside index.qmd."""
-    try:
-        return parse(_with_includes(path, root))
-    except OSError as error:
-        raise InputError(f"{error.filename}: the paper includes this file, but it cannot be read.") from error
+    return parse(_with_includes(path, root))
 
 
 def _with_includes(path: Path, root: Path) -> str:
