@@ -20,7 +20,7 @@ dependencies:
   - pyarrow>=19
   - python-calamine>=0.6
   - xlsxwriter>=3.2
-  - beautifulsoup4>=4.13
+  - beautifulsoup4>=4.13.1
   # Report and command line
   - ipykernel>=6.29
   - ipython>=8.26

@@ -14,6 +14,7 @@ from skinsim.core.people import held_out, people, person_weights
 from skinsim.core.spectra import WAVELENGTHS, as_array, is_physical
 from skinsim.evaluation.corruptions import CORRUPTIONS
 from skinsim.evaluation.fakes import make_fakes
+from skinsim.evaluation.impostors import CURVES
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.instruments import instrument_covariance
 
@@ -176,6 +177,14 @@ def test_a_noisy_reference_accepts_its_like_and_still_rejects_fakes(halves, unse
     model = CalibratedFilter().fit(values[is_physical(values)], groups=person[is_physical(values)])
     assert model.accepts(noisy(unseen, 0.8)).mean() > 0.92
     assert model.accepts(make_fakes(unseen, amplitude=2, seed=0)).mean() < 0.05
+
+
+@pytest.mark.parametrize("count", [100, 300, None])
+def test_a_dark_reference_still_tells_skin_from_a_parabola(issa, count):
+    """Its few records with an odd edge must not lift the requirement for blood."""
+    dark = issa[melanin_index(issa) >= 60]
+    model = CalibratedFilter().fit(dark.sample(count or len(dark), random_state=0))
+    assert not model.accepts(CURVES["parabola"](as_array(dark))).any()
 
 
 def test_the_expected_curve_lies_on_the_other_side_of_a_named_bump(model, bioskin):

@@ -89,7 +89,8 @@ class CalibratedFilter(SpectrumFilter):
         noise, tones = self.gauge_.estimate(values), melanin_index(values)
         # A reference from a noisy or blurring instrument relaxes a requirement. Were many of its records penalised,
         # the threshold would sink among them, and let through any shape that escapes the penalty.
-        self.slack_ = np.maximum(np.quantile(self._shortfalls(values, noise), 1 - FAULTY_SHARE, axis=1), 0)
+        shortfalls = self._shortfalls(values, noise)
+        self.slack_ = np.maximum(np.quantile(shortfalls, 1 - FAULTY_SHARE, axis=1, method="higher"), 0)
 
         folds, logs = assign_folds(person, N_FOLDS, rng), np.empty(len(values))
         for fold in range(N_FOLDS):

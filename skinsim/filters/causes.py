@@ -66,12 +66,13 @@ def find_causes(
     has_detail = np.hypot(edge.height, edge.misfit) > 1
     edge_fails = edge_fails & ~(misshapen & has_detail & (departure.share > CLEAR_SHARE))
     shifts = np.where(edge_fails, edge_shifts(values, noise), -1)
+    could_be_hidden = (edge.error > 0.5) & (edge._replace(height=edge.height + 3 * edge.error).evidence > 1)
     in_order = {
         Cause.DARKER: uncovered_gaps > 0,
         Cause.LIGHTER: uncovered_gaps < 0,
         Cause.NOISE: noisy,
         Cause.SHIFTED_EDGE: shifts >= 0,
-        Cause.HIDDEN_EDGE: edge_fails & ~misshapen & ~grey & (edge.error > 0.5) & (edge.evidence + 3 * edge.error > 1),
+        Cause.HIDDEN_EDGE: edge_fails & ~misshapen & ~grey & could_be_hidden,
         Cause.NO_EDGE: edge_fails & (edge.height < 1),
         Cause.GREY: grey,
         Cause.ODD_EDGE: edge_fails & ~misshapen,

@@ -45,8 +45,8 @@ class Edge(NamedTuple):
 
     @property
     def evidence(self) -> Array:
-        """At least 1 for skin."""
-        return self.height - MISFIT_PRICE * self.misfit - NOISE_PRICE * self.error
+        """At least 1 for skin, and about 0 for a smooth curve."""
+        return self.height / (1 + MISFIT_PRICE * self.misfit + NOISE_PRICE * self.error)
 
 
 def least_height(values: Array) -> Array:
