@@ -55,7 +55,7 @@ def convert(sources: Path) -> dict[str, Chapter]:
         writer = _Writer(chapter, Translator(references, name))
         writer.add_markdown(INTRODUCTION)
         writer.add_all(setup)
-        writer.add_code(_HELPERS.format(name), hidden=True)
+        writer.add_code(_HELPERS.format(name), "Helpers for the text")
         writer.add_all(chapter.nodes)
     return chapters
 
@@ -99,23 +99,26 @@ class _Writer:
         else:
             self.cells.append(v4.new_markdown_cell(text, id=f"cell-{len(self.cells)}"))
 
-    def add_code(self, code: str, hidden: bool = False, tags: list[str] | None = None) -> str:
+    def add_code(self, code: str, summary: str | None = None, tags: list[str] | None = None) -> str:
+        """A cell with a `summary` is collapsed, and Jupyter shows that line of it."""
         metadata: dict[str, object] = {"tags": tags or []}
-        if hidden:
+        lines, self._decisions = [*self._decisions, code], []
+        if summary:
             metadata["jupyter"] = {"source_hidden": True}
-        source = "\n".join([*self._decisions, code])
-        self._decisions.clear()
-        self.cells.append(v4.new_code_cell(source, id=f"cell-{len(self.cells)}", metadata=metadata))
+            lines.insert(0, f"# {summary}")
+        self.cells.append(v4.new_code_cell("\n".join(lines), id=f"cell-{len(self.cells)}", metadata=metadata))
         return self.cells[-1].id
 
     def _add_prose(self, node: qmd.Prose | None, text: str, switch: str | None) -> None:
         numbers = count()
         plain = self.translator.markdown(qmd.INLINE.sub(lambda _: f"\ue000{next(numbers)}\ue001", text))
         expressions = node.expressions if node else []
-        if node and (expressions or switch):
-            self.chapter.cell_ids[node] = self.add_code(_prose_call(plain, expressions, switch), hidden=True)
-        elif plain and switch:
-            self.add_code(_prose_call(plain, [], switch), hidden=True)
+        if expressions or (plain and switch):
+            cell_id = self.add_code(
+                _prose_call(plain, expressions, switch), "Text, if it applies" if switch else "Text"
+            )
+            if node:
+                self.chapter.cell_ids[node] = cell_id
         elif plain:
             self.add_markdown(plain)
 
@@ -125,17 +128,20 @@ class _Writer:
             self._add_prose(None, f"`````python\n{code}\n`````", switch)
             return
         tags = [options["tags"]] if isinstance(options.get("tags"), str) else list(options.get("tags", []))
-        if "parameters" in tags:
-            code = _with_parameters(code)
         preamble = [f"hide_unless({switch})"] if switch else []
+        summary = (
+            "Code that the paper does not show" if False in (options.get("echo"), options.get("include")) else None
+        )
         if options.get("error") is True:
             tags.append("raises-exception")
             preamble.append("show_errors()")
+        if "parameters" in tags:
+            code, summary = _with_parameters(code), None
         if code.startswith("%%"):  # a cell magic must come first
             if self._decisions:
-                self.add_code("", hidden=True)
-            preamble = []
-        self.chapter.cell_ids[cell] = self.add_code("\n".join([*preamble, code]), options.get("echo") is False, tags)
+                self.add_code("", "What applies")
+            preamble, summary = [], None
+        self.chapter.cell_ids[cell] = self.add_code("\n".join([*preamble, code]), summary, tags)
         label, words = str(options.get("label")), options.get("fig-cap") or options.get("tbl-cap") or ""
         words = " ".join(words) if isinstance(words, list) else str(words)
         self._add_prose(None, caption(label, words) if re.fullmatch(LABEL, label) else words, switch)
