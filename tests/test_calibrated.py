@@ -12,7 +12,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.indices import CLASS_EDGES, melanin_index, tone_class
 from skinsim.core.people import held_out, people, person_weights
 from skinsim.core.spectra import WAVELENGTHS, as_array, is_physical
-from skinsim.evaluation.corruptions import CORRUPTIONS
+from skinsim.evaluation.corruptions import CORRUPTIONS, with_bump
 from skinsim.evaluation.fakes import make_fakes
 from skinsim.evaluation.impostors import CURVES
 from skinsim.filters.calibrated import CalibratedFilter
@@ -185,6 +185,13 @@ def test_a_dark_reference_still_tells_skin_from_a_parabola(issa, count):
     dark = issa[melanin_index(issa) >= 60]
     model = CalibratedFilter().fit(dark.sample(count or len(dark), random_state=0))
     assert not model.accepts(CURVES["parabola"](as_array(dark))).any()
+
+
+@pytest.mark.parametrize("gain", [1, 0.1])
+def test_the_expected_curve_takes_out_a_planted_bump_at_any_tone(model, unseen, gain):
+    skin = gain * unseen[::20]
+    errors = model.expected(with_bump(skin, 630, 0.4)) / skin - 1
+    assert np.median(np.abs(errors).max(axis=1)) < 0.1
 
 
 def test_the_expected_curve_lies_on_the_other_side_of_a_named_bump(model, bioskin):

@@ -52,7 +52,7 @@ def test_a_departure_is_the_best_generalised_least_squares_bump(density, skin, r
     _, mean, _, widened = list(noisy_components(density, noise))[likeliest]
     whiten = np.linalg.inv(np.linalg.cholesky(widened))
     residual = whiten @ (np.sqrt(skin[row]) - mean)
-    fits = [np.linalg.lstsq((whiten @ (bump / (2 * mean)))[:, None], residual)[:2] for bump in BUMPS]
+    fits = [np.linalg.lstsq((whiten @ bump)[:, None], residual)[:2] for bump in BUMPS]
     best = np.argmin([squares for _, squares in fits])
     expected = best, fits[best][0][0], 1 - fits[best][1][0] / (residual @ residual)
     assert np.ravel(density.departure(skin[[row]], np.array([noise]))) == pytest.approx(expected)

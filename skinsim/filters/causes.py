@@ -10,6 +10,7 @@ from skinsim.filters.verdicts import phrases
 from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, edge_shifts, measure_edge, with_typical_edge
 from skinsim.models.skin_density import BUMPS, Departure
 
+QUIET = 0.08  # points; a spectrum without noise can have this much fine detail of its own
 CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, even if it also spoils the edge
 
 
@@ -31,7 +32,7 @@ class Causes(NamedTuple):
 
     cause: Array
     place: Array  # the row in `BUMPS` or `SHIFTS`, for the causes that have one
-    height: Array  # of the bump, in points
+    height: Array  # of the bump, in √points at the covered tone
 
     def words(self, tone_range: Array) -> Array:
         def wording(code: int, place: int) -> str:
@@ -54,7 +55,8 @@ class Causes(NamedTuple):
         """Each spectrum without its named fault, given the same at a covered tone and without noise."""
         cause = self.cause[:, None]
         cases = [cause <= Cause.LIGHTER, cause == Cause.NOISE, cause <= Cause.GREY]
-        without_bump = values - self.height[:, None] * BUMPS[self.place]
+        roots = np.maximum(np.sqrt(covered) - self.height[:, None] * BUMPS[self.place], 0)
+        without_bump = roots**2 * values / covered
         return np.select(cases, [covered, smoothed, with_typical_edge(values)], without_bump)
 
 
@@ -66,7 +68,7 @@ def find_causes(
     has_detail = np.hypot(edge.height, edge.misfit) > 1
     edge_fails = edge_fails & ~(misshapen & has_detail & (departure.share > CLEAR_SHARE))
     shifts = np.where(edge_fails, edge_shifts(values, noise), -1)
-    could_be_hidden = (edge.error > 0.5) & (edge._replace(height=edge.height + 3 * edge.error).evidence > 1)
+    could_be_hidden = (noise > QUIET) & (edge._replace(height=edge.height + 3 * edge.error).evidence > 1)
     in_order = {
         Cause.DARKER: uncovered_gaps > 0,
         Cause.LIGHTER: uncovered_gaps < 0,

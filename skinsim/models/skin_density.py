@@ -22,7 +22,7 @@ class Departure(NamedTuple):
     """The bump that best explains how each spectrum departs from skin."""
 
     bump: Array  # its row in `BUMPS`
-    height: Array  # in points
+    height: Array  # in √points
     share: Array  # of the squared distance that it explains
 
 
@@ -100,7 +100,7 @@ class SkinDensity(BaseEstimator):
         for component in np.unique(likeliest):
             rows = np.flatnonzero(likeliest == component)
             coordinates, variances = self._along_axes(component, roots[rows], noise[rows])
-            bumps = self.axes_[component] @ (BUMPS / (2 * self.mixture_.means_[component])).T
+            bumps = self.axes_[component] @ BUMPS.T
             weighted = coordinates / variances
             matches = weighted.T @ bumps
             heights = matches / ((1 / variances).T @ bumps**2)

@@ -12,6 +12,7 @@ from skinsim.evaluation.comparison import UNSEEN_LAB, Comparison, Outcome
 from skinsim.evaluation.experiment import REAL
 from skinsim.evaluation.metrics import shares_by
 from skinsim.filters.registry import DEFAULT_METHOD
+from skinsim.paper.loop import AS_SAMPLED, MATCHED, PEOPLE, WITH_SURFACE
 from skinsim.paper.study import Study
 from skinsim.paper.trials import EARTH, NIST
 
@@ -69,6 +70,21 @@ def transfer_panel(comparison: Comparison) -> Panels:
     as_lab = nist._replace(facts=nist.facts.assign(lab=NIST))
     outcomes = comparison.of(UNSEEN_LAB), as_lab
     return {"": {method: pd.concat(each.intervals(method, "lab") for each in outcomes) for method in SHOWN_METHODS}}
+
+
+class MatchingGain(NamedTuple):
+    """Scores of the example simulator and of other real people; NaN if the trial could not be run."""
+
+    before: float
+    after: float
+    people: float
+    helps: bool  # beyond both intervals
+
+
+def matching_gain(trials: pd.DataFrame) -> MatchingGain:
+    rows = trials.reindex([(WITH_SURFACE, AS_SAMPLED), (WITH_SURFACE, MATCHED), (PEOPLE, AS_SAMPLED)])
+    before, after, others = rows["score"]
+    return MatchingGain(before, after, others, helps=rows["score_low"].iloc[1] > rows["score_high"].iloc[0])
 
 
 @dataclass

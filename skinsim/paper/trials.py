@@ -20,6 +20,7 @@ from skinsim.evaluation.impostors import CURVES, colour_samples
 from skinsim.filters.registry import DEFAULT_METHOD, METHODS
 from skinsim.fitting import unfitted_filter
 from skinsim.paper.study import Study
+from skinsim.simulators.examples import kubelka_munk
 
 # Trials need only the posterior means, which a short run of the collapsed sampler gives.
 SHORT_RUN = {"sampler": "collapsed", "chains": 1, "tune": 0, "draws": 1000, "thin": 1}
@@ -40,8 +41,7 @@ def _outside_sets(study: Study) -> dict[str, Array]:
 
 
 def _bloodless(seed: int) -> Array:
-    from examples import kubelka_munk as example
-
+    example = kubelka_munk()
     return as_array(example.simulate(example.draw(2000, seed).assign(blood=0.0), surface=True))
 
 
