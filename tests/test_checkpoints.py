@@ -1,6 +1,7 @@
 import json
 import logging
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -189,3 +190,19 @@ def test_runs_side_by_side_fit_once(tmp_path, faces, events):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda _: Checkpoints(tmp_path).fit("x", skinsim.BVCM(), faces[BANDS].values), "abc"))
     assert sorted(events()) == ["Checkpoint reused: x", "Checkpoint reused: x", "Fitted: x"]
+
+
+BOTH_AT_WORK = threading.Barrier(2, timeout=20)
+
+
+def in_pairs(number):
+    BOTH_AT_WORK.wait()  # passes only while each thread is computing something
+    return -number
+
+
+def test_runs_side_by_side_share_a_list_of_calls(tmp_path, events):
+    calls = {"a": [1], "b": [2]}
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda _: Checkpoints(tmp_path).call_each("x", in_pairs, calls), "12"))
+    assert [list(result.items()) for result in results] == [[("a", -1), ("b", -2)]] * 2
+    assert events().count("Fitted: x") == 2

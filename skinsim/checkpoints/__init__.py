@@ -1,8 +1,8 @@
 """One store for every slow result, keyed on everything that shaped it."""
 
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +28,25 @@ class Checkpoints:
 
     def call[T](self, name: str, function: Callable[..., T], *arguments: Any) -> T:
         """`function(*arguments)`, or the stored result of the same call."""
-        return self._stored(name, (function, arguments, code.shipped_data()), lambda: function(*arguments))
+        return self._call(name, function, arguments)
 
-    def _stored[T](self, name: str, inputs: Any, compute: Callable[[], T]) -> T:
+    def call_each[K, T](self, name: str, function: Callable[..., T], calls: Mapping[K, Sequence[Any]]) -> dict[K, T]:
+        """`call` with each of several lists of arguments. Notebooks that ask for the same calls share the work."""
+        results = {}
+        for label, arguments in calls.items():
+            with suppress(_Taken):
+                results[label] = self._call(name, function, arguments, wait=False)
+        for label in calls.keys() - results.keys():
+            results[label] = self._call(name, function, calls[label])
+        return {label: results[label] for label in calls}
+
+    def _call[T](self, name: str, function: Callable[..., T], arguments: Sequence[Any], wait: bool = True) -> T:
+        return self._stored(name, (function, arguments, code.shipped_data()), lambda: function(*arguments), wait)
+
+    def _stored[T](self, name: str, inputs: Any, compute: Callable[[], T], wait: bool = True) -> T:
         key = digest((code.computing_code(), code.library_versions(), inputs))
         path = self.folder / f"{name}-{key[:16]}.npz"
-        with ExitStack() as held:
-            if not path.exists():
-                from filelock import FileLock  # slow to import
-
-                # Notebooks that run side by side wait for each other's fit instead of repeating it.
-                with suppress(OSError):
-                    held.enter_context(FileLock(self.folder / ".locks" / path.stem))
+        with _sole_right_to_compute(path, wait):
             # Damage can surface as almost any error from zipfile, NumPy or json.
             with suppress(Exception):
                 result = files.load(path, key)
@@ -54,3 +61,21 @@ class Checkpoints:
             except OSError as error:
                 log.warning("Could not keep %s for next time (%s)", name, error.strerror)
             return result
+
+
+class _Taken(Exception):
+    """Another process is computing that result."""
+
+
+def _sole_right_to_compute(path: Path, wait: bool) -> AbstractContextManager[object]:
+    """Notebooks that run side by side take each other's fits instead of repeating them."""
+    if path.exists():
+        return nullcontext()
+    from filelock import FileLock  # slow to import
+
+    try:
+        return FileLock(path.parent / ".locks" / path.stem).acquire(blocking=wait)
+    except TimeoutError:
+        raise _Taken from None
+    except OSError:
+        return nullcontext()

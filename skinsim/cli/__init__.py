@@ -8,7 +8,6 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from skinsim import __version__
@@ -21,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     def epilog(*examples: str) -> dict[str, Any]:
         return {"epilog": "\n".join(["examples:", *examples]), "formatter_class": argparse.RawDescriptionHelpFormatter}
 
-    commands = {name: import_module(f"skinsim.cli.{name}") for name in COMMANDS if find_spec(f"skinsim.cli.{name}")}
+    commands = {name: import_module(f"skinsim.cli.{name}") for name in COMMANDS}
     examples = epilog(*(command.EXAMPLES for command in commands.values()))
     parser = argparse.ArgumentParser("skinsim", description="Which skin spectra are realistic?", **examples)
     parser.add_argument("--version", action="version", version=f"skinsim {__version__}")
