@@ -1,6 +1,7 @@
 """Parameters that make a simulator resemble real people, and what it still cannot do."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
@@ -45,9 +46,10 @@ def reference_and_match(
     reference = load_reference(settings.reference, sites_for(DEFAULT_METHOD, settings), settings.cleaning_sd)
     values, person = as_array(reference.records), people(reference.records)
     try:
-        return reference, match_simulator(table, values, person, n, tones == "equal", settings.seed)
+        found = match_simulator(table, values, person, n, tones == "equal", settings.seed)
     except InputError as error:
         raise InputError(f"Cannot match {name}: {error}") from None
+    return reference, replace(found, _offset=settings.offset)
 
 
 def match(

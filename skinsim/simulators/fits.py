@@ -16,6 +16,7 @@ TEST_SHARE, FEWEST_TESTED = 0.1, 20
 WORST_EMULATOR = 1.0  # points; about twice what a good simulator misses real skin by
 LEAST_EFFECT = 0.02  # points over a parameter's range, below which it does nothing
 MOST_SEARCHED, MOST_COMBINATIONS = 200, 6  # combinations of choices: searched for a start, and fitted to a record
+TRIAL_STEPS = 3
 SLOW_COSINES = 20  # of 31; what is faster than these is taken for noise
 
 
@@ -98,10 +99,12 @@ def _best_fits(inverter: Inverter, simulated: Array, is_choice: Array, targets: 
     starts = np.array([rows[nearest(targets, spectra[rows])] for rows in groups])
     ranking = np.argsort([rms(spectra[rows] - targets) for rows in starts], axis=0)[:MOST_COMBINATIONS]
     starts = simulated[np.take_along_axis(starts, ranking, axis=0)]
-    attempts = np.array([inverter.fit(targets, start) for start in starts])
+    if len(starts) == 1:
+        return starts[0], inverter.fit(targets, starts[0])
+    attempts = np.array([inverter.fit(targets, start, TRIAL_STEPS) for start in starts])
     misfits = [rms(inverter.model.predict(attempt) - targets) for attempt in attempts]
     best = np.argmin(misfits, axis=0), np.arange(len(targets))
-    return starts[best], attempts[best]
+    return starts[best], inverter.fit(targets, starts[best])
 
 
 def _retreat(runs: Runs, emulator: Emulator, starts: Array, warped: Array) -> Array:

@@ -58,12 +58,13 @@ class Match(Findings):
     _space: ParameterSpace = field(repr=False)
     _emulator: Emulator = field(repr=False)
     _correction: Correction = field(repr=False)
+    _offset: float = field(default=0.0, repr=False)  # added to the spectra before matching
 
     @property
     def emulated(self) -> pd.DataFrame:
         """The matched parameters, with the spectra that the emulator expects of them."""
         values = self._emulator.predict(self._warped(self.parameters))
-        return self.parameters.join(as_table(values))
+        return self.parameters.join(as_table(values - self._offset))
 
     @property
     def corrected(self) -> pd.DataFrame:
@@ -82,7 +83,7 @@ class Match(Findings):
             parameters = pd.DataFrame(spectra) if has_own else self.parameters
         if len(parameters) != len(values):
             raise InputError(f"There are {len(values):,} spectra but {len(parameters):,} rows of parameters.")
-        corrected = self._correction.apply(self._warped(parameters), values)
+        corrected = self._correction.apply(self._warped(parameters), values + self._offset)
         labels = {CORRECTED: True, CORRECTION_SIZE: rms(corrected - values)}
         given = parameters.filter(self._space.columns).reset_index(drop=True)
         return pd.concat([given, pd.DataFrame(labels), as_table(corrected)], axis=1)

@@ -10,7 +10,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 
 MOST_PARAMETERS, MOST_COLUMNS = 10, 40
-MOST_LEVELS = 12  # a column with no more values than this is a grid or a choice
+MOST_LEVELS, MOST_GRID_LEVELS = 12, 50  # of a choice, and of a grid's axis
 EXACT = 1e-3  # of a column's SD: what rounding in a file may leave of an exact relation
 
 type Rule = Callable[[pd.DataFrame], Array]
@@ -26,13 +26,15 @@ class Axis:
     is_whole: bool
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Axis":
+    def of(cls, column: pd.Series, on_grid: bool = True) -> "Axis":
+        """On a grid, a few levels stand for all values between them, unless they are two or count upwards."""
         levels = pd.Index(column.unique()).sort_values()
         if not pd.api.types.is_numeric_dtype(column):
             return cls(column.name, levels, is_choice=True, is_whole=False)
         is_whole = bool((levels % 1 == 0).all())
-        is_count = is_whole and levels[-1] - levels[0] + 1 == len(levels) <= MOST_LEVELS
-        return cls(column.name, levels, is_count or len(levels) == 2, is_whole)
+        is_count = is_whole and levels[-1] - levels[0] + 1 == len(levels)
+        is_choice = len(levels) == 2 or (len(levels) <= MOST_LEVELS and (is_count or not on_grid))
+        return cls(column.name, levels, is_choice, is_whole)
 
     def to_unit(self, column: pd.Series) -> Array:
         if self.is_choice:
@@ -56,11 +58,13 @@ class ParameterSpace:
         self.columns = list(parameters.columns)
         self.axes: list[Axis] = []
         self.rules: dict[Hashable, Rule] = {}
+        counts = parameters.select_dtypes("number").nunique()
+        on_grid = (counts[counts > 2] <= MOST_GRID_LEVELS).mean() >= 0.5
         for name, column in parameters.items():
             if rule := _rule_for(column, parameters[self.names].select_dtypes("number")):
                 self.rules[name] = rule
             else:
-                self.axes.append(Axis.of(column))
+                self.axes.append(Axis.of(column, on_grid))
             if len(self.axes) > MOST_PARAMETERS:
                 raise InputError(
                     f"more than {MOST_PARAMETERS} parameters vary ({', '.join(map(str, self.names))}). Drop the "

@@ -1,0 +1,137 @@
+"""`score` and `match`: their speed beside their peers, and what matching gains."""
+
+import io
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import least_squares
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
+
+import skinsim
+from benchmarks.commands import ORIGINALS, SKINSIM
+from benchmarks.measure import Row, seconds, watched
+from skinsim.core.people import held_out, people
+from skinsim.core.spectra import Array, Spectra, as_array
+from skinsim.core.threads import one_thread
+from skinsim.data.reference import load_reference
+from skinsim.paper import loop
+from skinsim.simulators.emulator import Emulator, warp
+from skinsim.simulators.examples import kubelka_munk
+from skinsim.simulators.inversion import TOLERANCE, Inverter
+from skinsim.simulators.neighbours import nearest
+from skinsim.simulators.parameters import parameters_of
+from skinsim.simulators.space import ParameterSpace
+
+
+def _faces() -> pd.DataFrame:
+    return load_reference(None, ("face",), 5).clean_records
+
+
+def _files() -> dict[int, Path]:
+    skinsim.load_bioskin().to_csv(small := Path("bioskin.csv"), index=False)
+    if not (large := ORIGINALS / "wide_120k.parquet").exists():
+        kubelka_munk().simulate(kubelka_munk().draw(120_000)).to_parquet(large := Path("runs.parquet"))
+    return {4000: small, 120_000: large}
+
+
+def _beside_check(command: str, path: Path, turns: int) -> Array:
+    """The median times of the command and of `check`, taken in turns after one that fills the cache."""
+    lines = ([*SKINSIM, name, str(path), "-o", f"{name}.csv"] for name in (command, "check"))
+    jobs = [partial(subprocess.run, line, check=True, capture_output=True) for line in lines]
+    return np.median([[seconds(job, 1) for job in jobs] for _ in range(turns + 1)][1:], axis=0)
+
+
+def _share_of_time(job: str, count: int, ours: float, peer: float, target: float) -> Row:
+    figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
+    return Row(job, f"{count:,} rows", *figures, f"{target:g}×", ours <= target * peer)
+
+
+def score() -> Iterator[Row]:
+    from prdc import compute_prdc
+
+    for count, path in _files().items():
+        ours, peer = _beside_check("score", path, 3 if count == 4000 else 1)
+        yield _share_of_time("`score`, against `check`", count, ours, peer, 1.5)
+    real = as_array(skinsim.load_issa())
+    for count in (4000, 15_000):  # prdc holds every distance, so a larger set would not fit in memory
+        simulated = as_array(kubelka_munk().simulate(kubelka_munk().draw(count)))
+        ours = seconds(partial(skinsim.score, simulated), 3)
+        with redirect_stdout(io.StringIO()):
+            peer = seconds(partial(compute_prdc, real, simulated, nearest_k=5), 1)
+        figures = f"{ours:.2f} s", f"{peer:.1f} s", f"{peer / ours:.0f}× as fast"
+        yield Row("`skinsim.score`, against prdc", f"{count:,} rows", *figures, "5×", peer >= 5 * ours)
+
+
+def match() -> Iterator[Row]:
+    files = _files()
+    for count, path in files.items():
+        ours, peer = _beside_check("match", path, 2 if count == 4000 else 1)
+        yield _share_of_time("`match`, against `check`", count, ours, peer, 6)
+        in_python = seconds(partial(skinsim.match, path), 1)
+        yield _share_of_time("`skinsim.match`, against the command `check`", count, in_python, peer, 6)
+    run = watched([*SKINSIM, "match", files[120_000], "-o", "match.csv", "--corrected", "corrected.csv"])
+    yield Row("`match`, memory", "120,000 rows", f"{run.megabytes:.0f} MB", "", "", "under 2 GiB", run.megabytes < 2048)
+
+
+def _least_squares(inverter: Inverter, targets: Array, starts: Array) -> Array:
+    """The same cost and tolerance, with exact derivatives."""
+    root = np.linalg.cholesky(inverter.penalty).T
+
+    def fit(target: Array, start: Array) -> Array:
+        def residuals(point: Array) -> Array:
+            return np.append(inverter.model.predict(point[None])[0] - target, root @ (point - start))
+
+        def jacobian(point: Array) -> Array:
+            return np.vstack([inverter.model.linearise(point[None])[1][0].T, root])
+
+        return least_squares(residuals, start.clip(0, 1), jacobian, bounds=(0, 1), ftol=TOLERANCE).x
+
+    return np.array([fit(target, start) for target, start in zip(targets, starts, strict=True)])
+
+
+def fitting() -> Iterator[Row]:
+    targets, some = as_array(_faces())[::2], slice(None, None, 20)
+    for name in (loop.BIOSKIN, loop.WITH_SURFACE):
+        run = loop.shown_simulators(0)[name][0]
+        unit = ParameterSpace(parameters_of(run)).to_unit(run)
+        emulator = Emulator().fit(unit, as_array(run))
+        simulated = warp(unit, emulator.bends_)
+        inverter = Inverter.around(emulator, simulated, np.zeros(unit.shape[1], bool))
+        starts = simulated[nearest(targets, as_array(run))]
+        with one_thread():
+            ours = seconds(partial(inverter.fit, targets, starts), 3) / len(targets)
+            peer = seconds(partial(_least_squares, inverter, targets[some], starts[some]), 1) / len(targets[some])
+        figures = f"{1e3 * ours:.3f} ms a record", f"{1e3 * peer:.2f} ms", f"{peer / ours:.0f}× as fast"
+        yield Row("Fitting records, against SciPy's `least_squares`", name, *figures, "20×", peer >= 20 * ours)
+
+
+def five_person_reach(records: pd.DataFrame) -> Callable[[Spectra], float]:
+    """The share of records with any spectrum of a set as close as their fifth-nearest other person."""
+    values = as_array(records)
+    by_person = pd.DataFrame(pairwise_distances(values)).groupby(people(records)).min()
+    radii = np.sort(by_person, axis=0)[5]  # the nearest person is oneself
+    return lambda spectra: float(np.mean(pairwise_distances_argmin_min(values, as_array(spectra))[1] <= radii))
+
+
+def quality() -> Iterator[Row]:
+    """Matched to half of the face people, run again, and judged on the other half."""
+    faces = _faces()
+    judged = held_out(people(faces), 0.5, 0)
+    faces[~judged].to_parquet("half.parquet")
+    reach, detector = five_person_reach(faces[judged]), skinsim.CalibratedFilter().fit(faces[judged])
+    for name, target in ((loop.BIOSKIN, 0.18), (loop.WITH_SURFACE, 0.65)):
+        first, simulator = loop.shown_simulators(0)[name]
+        found = skinsim.match(first, reference="half.parquet")
+        second = simulator(found.parameters)
+        before, after = reach(first), reach(second)
+        figures = f"{after:.0%}", f"{before:.0%} as sampled", ""
+        yield Row("Reach at the matched parameters", name, *figures, f"{target:.0%}", after >= target)
+        corrected = as_array(found.correct(second))
+        accepted, reached = float(detector.accepts(corrected).mean()), reach(corrected)
+        figures = f"{accepted:.0%}, {reached:.0%}", "", ""
+        yield Row("Corrected: accepted, reach", name, *figures, "90%, 85%", accepted >= 0.9 and reached >= 0.85)
