@@ -20,10 +20,10 @@ def test_every_published_figure_is_reproduced(tmp_path):
 
     shown = record.reproduction_table(table, applies=True)
     assert len(shown) == 39
-    assert shown.loc["Stage 1: reference inside (%)", ["Published", "Tolerance"]].tolist() == ["99.4", "± 0.2"]
+    assert shown.loc["Stage 1: reference inside (%)", ["Published", "Tolerance (±)"]].tolist() == ["99.4", "0.2"]
     assert float(shown.loc["Full fit: noise variance (logit²)", "This run"]) == pytest.approx(0.00023009, abs=3e-7)
     assert list(record.reproduction_table(table, applies=False)) == ["Published", "This run"]
-    assert "6 of the 144 records at MI ≥ 75" in bvcm_note.shapes_in_words(study)
+    assert "3 of its 3 W shapes" in bvcm_note.suspect_records_in_words(study)
     assert pd.isna(bvcm_note.shape_table(study.reference_records).loc["EMH", "Share of W"])  # only 15 records
 
 

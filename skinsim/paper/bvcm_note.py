@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skinsim import plots
-from skinsim.core.indices import TONES, eumelanin_class, index_pairs, melanin_index, tone_class
+from skinsim.core.indices import eumelanin_class, index_pairs, melanin_index
 from skinsim.core.shape import spectral_shape
 from skinsim.core.spectra import WAVELENGTHS, Array, as_array
 from skinsim.evaluation.metrics import r2_by_band
@@ -46,24 +46,18 @@ def shape_table(records: pd.DataFrame) -> pd.DataFrame:
     return counts.assign(**{"Share of W": shares}).loc[sizes > 0]
 
 
-def shapes_in_words(study: Study) -> str:
-    """How common the W is at both ends of the reference's tones, and which of ISSA's darkest records are suspect."""
+def suspect_records_in_words(study: Study) -> str:
+    """Which of ISSA's darkest records are suspect, if the reference has any of them."""
     records = study.reference_records
-    tones, is_w = tone_class(records), spectral_shape(records) == "W"
-    present = [tone for tone in TONES if (tones == tone).any()]
-    counts = [
-        f"{num(is_w[tones == tone].sum())} of the {num((tones == tone).sum())} records at {tone}"
-        for tone in dict.fromkeys([present[0], present[-1]])
-    ]
-    text = f"The W appears in {' and in '.join(counts)}."
     if not study.reference.is_issa:
-        return text
+        return ""
     darkest = eumelanin_class(melanin_index(records)) == "EMH"
     suspect = darkest & (records["ethnicity"] == "Caucasian")
     if not suspect.any():
-        return text
+        return ""
+    is_w = spectral_shape(records) == "W"
     return (
-        f"{text} Class EMH includes {suspect.sum()} records that ISSA codes as Caucasian, which may be faulty "
+        f"Class EMH includes {suspect.sum()} records that ISSA codes as Caucasian, which may be faulty "
         f"measurements. They account for {is_w[suspect].sum()} of its {is_w[darkest].sum()} W shapes."
     )
 
@@ -92,7 +86,7 @@ def posterior_table(study: Study, model: BVCM) -> pd.DataFrame:
 
 def convergence_in_words(summary: pd.DataFrame) -> str:
     """The start of a sentence that ends by citing the advice."""
-    criteria = "R-hat is below 1.01 and every effective sample size (ESS) above 400"
+    criteria = "R-hat is below 1.01 and every ESS above 400"
     if (summary["R-hat"] < 1.01).all() and (summary["Bulk ESS"] > 400).all():
         return f"Every {criteria}"
     return f"Do not trust the intervals: this run does not show that every {criteria}"
@@ -193,8 +187,8 @@ def synthetic_sets(study: Study, model: BVCM) -> tuple[dict[str, Array], Array]:
 def overfitting_in_words(full_rmse: float, training_rmse: float) -> str:
     """Whether the two fits agree well enough to set a threshold in sample."""
     if abs(training_rmse / full_rmse - 1) < 0.02:
-        return "They agree within 2%, which is the note's argument for setting the threshold on the same records."
-    return "They differ by over 2%, so the threshold may not carry over to new people."
+        return "They agree within 2%, the note's argument for setting the threshold in sample."
+    return "They differ by over 2%, so a threshold set in sample may not suit new people."
 
 
 def past_stage1_in_words(distances: pd.Series) -> str:

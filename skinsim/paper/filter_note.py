@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skinsim import plots
-from skinsim.core.indices import TONES, melanin_index, tone_class
+from skinsim.core.indices import TONES, tone_class
 from skinsim.core.shape import derivative
 from skinsim.core.spectra import Array, as_array
 from skinsim.evaluation.metrics import roc
@@ -24,9 +24,9 @@ MOST_MAPPED = 4000  # spectra of each set: UMAP is slow, and the figure has room
 REAL_ACCEPTED = 0.9  # the point of the ROC curves at which captions compare filters
 
 
-def tones_of(values: Array) -> dict[str, float]:
-    """A set's median melanin index, and its share in the darkest tone class."""
-    return {"median": float(np.median(melanin_index(values))), "dark": np.mean(tone_class(values) == TONES[-1])}
+def dark_share(values: Array) -> float:
+    """The share of spectra in the darkest tone class."""
+    return float(np.mean(tone_class(values) == TONES[-1]))
 
 
 def steepest_rise(values: Array) -> float:
@@ -79,24 +79,19 @@ class Validation:
         all_pcs, all_components = zip(*self.study.settings.sweep, strict=True)
         few_pcs, many_pcs, few, many = min(all_pcs), max(all_pcs), min(all_components), max(all_components)
 
-        def leak(detector: SpectrumFilter) -> str:
-            curve = self._curve(detector, self.fakes)
+        def leak(pcs: int, components: int) -> str:
+            curve = self._curve(self._mixture(pcs, components, slopes), self.fakes)
             return pct(curve.index[curve >= REAL_ACCEPTED].min(), 0)
 
-        def mixture_leak(pcs: int, components: int) -> str:
-            return leak(self._mixture(pcs, components, slopes))
-
         text = (
-            f"With {plain_pct(REAL_ACCEPTED)} of real spectra accepted, the pairwise rule lets through "
-            f"{leak(self.study.fit('pairwise', self.training))} of the left panel's fakes, and the mixture with "
-            f"{few_pcs} PCs and {few} components {mixture_leak(few_pcs, few)}."
+            f"With {plain_pct(REAL_ACCEPTED)} of real spectra accepted, {few_pcs} PCs and {few} components pass "
+            f"{leak(few_pcs, few)} of the left panel's fakes."
         )
         if few_pcs == many_pcs or few == many:
             return text
         return (
-            f"{text} The curves change both numbers together. Raising only the PCs to {many_pcs} gives "
-            f"{mixture_leak(many_pcs, few)}, only the components to {many} gives {mixture_leak(few_pcs, many)}, "
-            f"and both {mixture_leak(many_pcs, many)}."
+            f"{text} Raising only the PCs to {many_pcs} gives {leak(many_pcs, few)}, only the components to "
+            f"{many} gives {leak(few_pcs, many)}, and both {leak(many_pcs, many)}."
         )
 
     def _mixture(self, pcs: int, components: int, slopes: bool) -> SpectrumFilter:

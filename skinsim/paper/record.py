@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from skinsim.filters.registry import METHODS
-from skinsim.paper.formatting import listing, num, pct
+from skinsim.paper.formatting import listing, num
 from skinsim.paper.study import Study
 from skinsim.paper.wording import plain
 from skinsim.settings import Settings
@@ -68,7 +68,7 @@ def reproduction_table(figures: pd.DataFrame, applies: bool) -> pd.DataFrame:
         decimals = 0 if is_count else 1 - floor(log10(scale * tolerance))  # one digit finer than the tolerance
         rows[name] = {"Published": _as_printed(scale * value), "This run": num(scale * ours, decimals)}
         if applies:
-            rows[name] |= {"Tolerance": f"± {_as_printed(scale * tolerance)}", "Within": "yes" if within else "NO"}
+            rows[name] |= {"Tolerance (±)": _as_printed(scale * tolerance), "Within": "yes" if within else "NO"}
     return pd.DataFrame(rows).T
 
 
@@ -92,10 +92,7 @@ def rule_gap_in_words(figures: pd.DataFrame, applies: bool) -> str:
         return ""
     theirs, ours = figures.loc["rules.real_accepted", ["value", "ours"]]
     error = sqrt(theirs * (1 - theirs) / PUBLISHED_TEST_RECORDS)
-    return (
-        f"Our rules accept {pct(ours)} of real spectra and the note's {pct(theirs)}, "
-        f"a gap of {num(abs(ours - theirs) / error, 1)} times the standard error of the note's figure."
-    )
+    return f"The rules' real acceptance is {num(abs(ours - theirs) / error, 1)} standard errors from the note's figure."
 
 
 def inputs_table(hashes: dict[str, dict[str, str]]) -> pd.DataFrame:
@@ -133,10 +130,10 @@ def _inputs_in_words(study: Study) -> dict[str, str]:
     carried = f"{columns} among the candidates' columns" if columns else "none"
     shipped_baseline = settings.baseline is None and study.baseline is not None
     return {
-        "candidates": "BioSkin, shipped with skinsim" if study.shipped else study.name,
+        "candidates": "BioSkin (shipped)" if study.shipped else study.name,
         "parameters": _in_words(settings.parameters) if settings.parameters else carried,
-        "baseline": "BioSkin with two inputs exchanged, shipped" if shipped_baseline else _in_words(settings.baseline),
-        "reference": _in_words(settings.reference) if settings.reference else "ISSA, shipped with skinsim",
+        "baseline": "BioSkin with two inputs exchanged (shipped)" if shipped_baseline else _in_words(settings.baseline),
+        "reference": _in_words(settings.reference) if settings.reference else "ISSA (shipped)",
         "wavelengths": "400-700 nm at 10 nm" if study.shipped else read.get("wavelengths", ""),
         "units": "percent" if study.shipped else read.get("units", ""),
         "sites": _sites_in_words(study),

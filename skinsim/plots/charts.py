@@ -133,16 +133,3 @@ def intervals(
     depth = len(rows) * (max(map(len, groups.values())) + 1.5)
     figure.set_figheight(max(0.5 + ceil(len(groups) / 3) * (0.45 + 0.085 * depth), 2.6))
     return style.add_legend(figure) if legend else figure
-
-
-@drawn_later
-def stacked_shares(counts: pd.DataFrame, xlabel: str) -> Figure:
-    """A bar per row, split by column."""
-    figure, (ax,) = style.panels([""], xlabel, "", height=1.7)
-    ends = counts.cumsum(axis=1)
-    for label in counts.loc[:, counts.any()]:
-        left, colour = ends[label] - counts[label], style.colours(counts)[label]
-        ax.barh(counts.index.astype(str), counts[label], left=left, color=colour, label=label)
-    ax.set_yticks(range(len(counts)), counts.index)
-    ax.invert_yaxis()
-    return style.add_legend(figure)

@@ -34,12 +34,12 @@ class Look(NamedTuple):
 
 LOOKS = {
     BLUE: Look("o", "-", ("Accepted", "Inside", "With Z", "calibrated")),
-    RED: Look("s", "--", ("Rejected", "Outside", "Wrong shape", "Without Z", "two-stage")),
+    RED: Look("s", "--", ("Rejected", "Outside", "Without Z", "two-stage")),
     GREEN: Look("D", "-.", ("BVCM", "rules")),
     PINK: Look("^", ":", ("pca-gmm",)),
-    ORANGE: Look("v", (0, (7, 2)), ("Candidates", "Candidates past Stage 1", "Outside the range", "pairwise")),
+    ORANGE: Look("v", (0, (7, 2)), ("Candidates", "Candidates past Stage 1", "pairwise")),
     SKY: Look("<", (0, (3, 1, 1, 1, 1, 1)), ("pointwise",)),
-    BLACK: Look(">", "-.", ("All", "Unusable", "LOF")),
+    BLACK: Look(">", "-.", ("All", "LOF")),
     SLATE: Look("P", ":", ("k-NN",)),
     WINE: Look("X", (0, (7, 2)), ("Uncovered", "IsolationForest")),
     INDIGO: Look("*", (0, (2, 1)), ("Gaussian",)),
