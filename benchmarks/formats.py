@@ -12,7 +12,9 @@ import pandas as pd
 from scipy.io import loadmat, savemat
 
 from benchmarks.measure import Row, seconds, watched
+from skinsim import fit_filter
 from skinsim.core.spectra import BANDS, WAVELENGTHS, Array, as_array
+from skinsim.data.grid import Grid
 from skinsim.data.issa import load_issa
 from skinsim.data.tables import read_spectra
 
@@ -114,6 +116,25 @@ def formats() -> Iterator[Row]:
             with tempfile.TemporaryDirectory() as scratch:
                 (folder := Path(scratch) / "in").mkdir()
                 yield _timed(case, case.write(folder, np.resize(skin, (count, len(BANDS)))), count, Path(scratch))
+
+
+def passband() -> Iterator[Row]:
+    """ISSA's spectra drawn on finer grids and averaged back should pass as often as they do at 10 nm."""
+    skin, detector = as_array(load_issa())[::5], fit_filter()
+    random, usual = np.random.default_rng(0), detector.accepts(skin).mean()
+    for step, noise in ((5, 0), (1, 0), (0.4, 0.4)):
+        grid = Grid(np.arange(390, 710.01, step))
+        fine = _on(grid.nm, skin) + random.normal(0, noise, (len(skin), len(grid.nm)))
+        accepted = detector.accepts(grid.bands(fine.T)[0].T).mean()
+        yield Row(
+            f"Real skin at {step} nm, noise SD {noise}",
+            f"{len(skin):,} spectra",
+            f"{accepted:.1%} accepted",
+            f"{usual:.1%} at 10 nm",
+            f"{100 * (accepted - usual):+.1f} points",
+            "within 2 points",
+            abs(accepted - usual) <= 0.02,
+        )
 
 
 def _timed(case: Case, path: Path, count: int, scratch: Path) -> Row:

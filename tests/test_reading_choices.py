@@ -81,6 +81,8 @@ def test_samples_in_columns_may_have_any_name(read, names):
 READ = {
     "R among T and A": ("nm,T,R,A\n" + down(NM, A / 2, A, 100 - 1.5 * A), [A]),
     "counts": ("nm,dark,white,raw,reflectance\n" + down(NM, A * 0 + 900, A * 0 + 2e4, A * 200, A), [A]),
+    "counts beside R": ("nm,Sample,Dark,Reference,R\n" + down(NM, A * 200, A * 0 + 900, A * 0 + 2e4, A), [A]),
+    "a simulator's Rd and Tt": ("nm,Rs,Rd,Tt,twin\n" + down(NM, A * 0 + 3, A, A / 2, B), [A, B]),
     "calibration": ("nm,dark,white,skin\n" + down(NM, A * 0 + 0.1, A * 0 + 99, A), [A]),
     "means and SDs": ("nm,a_mean,a_sd,b_mean,b_sd\n" + down(NM, A, A / 20, B, B / 20), [A, B]),
     "SCI under names": (",a,,b,\nnm,SCI,SCE,SCI,SCE\n" + down(NM, A, A - 2, B, B - 2), [A, B]),

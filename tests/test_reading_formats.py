@@ -206,6 +206,9 @@ def test_parameters_must_match_the_spectra(tmp_path):
 
     assert_holds(read(WIDE[BANDS], PARAMETERS.assign(id=IDS)), SKIN, IDS)
     assert list(read(WIDE, "0.1,5\n" * 4))[:3] == ["id", "parameter_1", "parameter_2"]
+    assert list(read(WIDE, "site,tone\n" + "cheek,dark\n" * 4)["tone"]) == ["dark"] * 4
+    with pytest.raises(InputError, match="one number or two"):
+        read(WIDE, "dose\n" + "0,5\n" * 4)
     with pytest.raises(InputError, match="3 rows of parameters, but there are 4 spectra"):
         read(WIDE, PARAMETERS[:3])
     with pytest.raises(InputError, match="the id 's4' where the spectra have 's1'"):

@@ -21,6 +21,7 @@ MAX_HELD_CELLS = 20_000_000
 ROW_LENGTH = "length"  # an extra column in chunks of text whose rows differ in their number of cells
 type Cells = pa.Array | pa.ChunkedArray
 type Row = list[str]
+type Rows = dict[int, Row]  # the rows of a head that have content, by their number
 _NUMBER_CELL = re.compile(rf"({NUMBER})\s?%?")
 
 

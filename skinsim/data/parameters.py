@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from skinsim.core.errors import InputError
-from skinsim.data.carried import as_frame, distinct_names, id_column, plain
+from skinsim.data.carried import INDEX_NAMES, as_frame, distinct_names, id_column, plain
 from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, cell_at, number_in
 from skinsim.data.failures import naming
 from skinsim.data.formats import open_table
@@ -35,14 +35,21 @@ class Parameters:
     def joined(self, chunks: Iterable[pd.DataFrame], has_ids: bool) -> Iterator[pd.DataFrame]:
         """The chunks with the parameters after their `id`. Spectra without ids of their own take the table's."""
         tables, chunks = self._tables(list(self._names)), iter(chunks)
-        waiting, done = next(tables), 0
+        waiting, done, names = next(tables), 0, None
         for chunk in chunks:
             if (done := done + len(chunk)) > self.size:
                 self.check_count(done + sum(map(len, chunks)))
             while len(waiting) < len(chunk):
                 waiting = pa.concat_tables([waiting, next(tables)])
-            yield self._beside(chunk, waiting[: len(chunk)], has_ids)
-            waiting = waiting[len(chunk) :]
+            table, waiting = waiting[: len(chunk)], waiting[len(chunk) :]
+            if self._id is not None:
+                theirs = as_text(table[str(self._id)]).fill_null("").to_pandas().set_axis(chunk.index)
+                chunk = chunk if has_ids else chunk.assign(id=theirs)
+                self._refuse_other_ids(chunk["id"].astype(str), theirs, self._names[self._id])
+            if names is None:
+                names = distinct_names(self._kept_names(has_ids), taken=map(str, chunk.columns))
+            frame = as_frame({name: table[str(position)] for position, name in names.items()}, chunk.index)
+            yield pd.concat([chunk[["id"]], frame, chunk.drop(columns="id")], axis=1)
         self.check_count(done)
 
     def _tables(self, columns: list[int]) -> Iterator[pa.Table]:
@@ -54,33 +61,20 @@ class Parameters:
                     table = table.drop_columns(ROW_LENGTH)
                 yield table
 
-    def _beside(self, chunk: pd.DataFrame, table: pa.Table, has_ids: bool) -> pd.DataFrame:
-        names = dict(self._names)
-        if self._id is not None:
-            ids = as_text(table[str(self._id)]).fill_null("").to_pandas().set_axis(chunk.index)
-            is_row_number = plain(names[self._id]) in ("", "indexlevel0", "unnamed0")
-            if not has_ids:
-                chunk = chunk.assign(id=ids)
-            if self._same_ids(chunk["id"].astype(str), ids) or is_row_number:
-                del names[self._id]
-        names = distinct_names(names, taken=map(str, chunk.columns))
-        frame = as_frame({name: table[str(position)] for position, name in names.items()}, chunk.index)
-        return pd.concat([chunk[["id"]], frame, chunk.drop(columns="id")], axis=1)
+    def _kept_names(self, has_ids: bool) -> dict[int, str]:
+        """All but a column of ids or row numbers. One named `label` or the like may say something of its own."""
+        name = plain(self._names[self._id]) if self._id is not None else ""
+        is_redundant = not has_ids or name.endswith("id") or name in ("", *INDEX_NAMES)
+        return {at: name for at, name in self._names.items() if at != self._id or not is_redundant}
 
-    def _same_ids(self, ours: pd.Series, theirs: pd.Series) -> bool:
-        """False for a column such as `label` that names something else; ids that disagree are refused."""
+    def _refuse_other_ids(self, ours: pd.Series, theirs: pd.Series, name: str) -> None:
         differs = (ours != theirs).to_numpy()
-        if not differs.any():
-            return True
-        assert self._id is not None
-        name = plain(self._names[self._id])
-        if name.endswith("id") or theirs.isin(ours).all():
+        if differs.any() and (plain(name).endswith("id") or theirs.isin(ours).all()):
             row = differs.argmax()
             raise InputError(
                 f"{self.path} has the id {theirs.iloc[row]!r} where the spectra have {ours.iloc[row]!r}. "
                 "Put both in the same order, or remove the ids from the parameters."
             )
-        return False
 
 
 def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
@@ -93,6 +87,8 @@ def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
     first = next(index for index in rows if filled[index] >= max(typical - 1, min(typical, 2)))  # titles are narrower
     below = [row for index, row in rows.items() if index > first]
     header, width = rows[first], len(rows[first])
+    if width == 2 and len(rows.get(first - 1, ())) == 1 and all(cell.isdigit() for cell in header):
+        raise InputError(f"{','.join(header)} could be one number or two. Use decimal points, or head both columns.")
     numbered = header == [str(position) for position in range(width)] and width > 1
     if not numbered and np.isfinite([number_in(cell) for cell in header]).sum() >= filled[first] / 2:
         return first, width, {position: f"parameter_{position + 1}" for position in range(width)}

@@ -35,7 +35,7 @@ _KINDS = {  # the first pattern that occurs among a name's words decides
     Kind.REFLECTANCE: _REFLECTANCE,
     Kind.LIKELY: r"r|rd|rt|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
     Kind.UNLIKELY: (
-        rf"^({CALIBRATION}|raw|intensity|signal|param\w*|pixel|index|energy|wavenumber|mu ?[as]|n)$"
+        rf"^({CALIBRATION}|raw|intensity|signal|param\w*|rsp?|pixel|index|energy|wavenumber|mu ?[as]|n)$"
         rf"|^([at]|t[dtc]|trans|abs|{_SPREAD})|([at]|t[dtc]|trans|abs|{_SPREAD})$"
     ),
 }
@@ -96,8 +96,8 @@ def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
         return asked
     chosen = of(Kind.REFLECTANCE)
     if not chosen and of(Kind.UNKNOWN):
-        known = set(names)
-        chosen = [at for at in of(Kind.LIKELY, Kind.UNKNOWN, Kind.UNLIKELY) if not _is_companion(names[at], known)]
+        companions = _companions(names, kinds)
+        chosen = [at for at in of(Kind.LIKELY, Kind.UNKNOWN, Kind.UNLIKELY) if names[at] not in companions]
     chosen = chosen or of(Kind.LIKELY) or of(Kind.UNLIKELY)
     if not chosen:
         raise InputError(_no_reflectance(names, is_absorbance=bool(of(Kind.ABSORBANCE))))
@@ -111,7 +111,7 @@ def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
 def the_reflectance(names: Sequence[str], absorbance: bool, what: str) -> int:
     """Like `reflectance_among`, where only one series can be meant. `what` is the plural of what is named."""
     chosen = reflectance_among(names, absorbance)
-    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY, _is_not_a_companion_by_name):
+    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY, _stays_in_contention):
         if len(chosen) > 1:
             chosen = [at for at in chosen if settles(names[at])] or chosen
     if len(chosen) > 1:
@@ -144,14 +144,18 @@ def _absorbance_by_letter(names: Sequence[str]) -> list[int]:
     return [at for at, name in enumerate(names) if says(name, "a|abs")]
 
 
-def _is_companion(name: str, names: set[str]) -> bool:
-    """Whether the name is another's with a suffix, as cheek_se and cheek_T are beside cheek."""
-    match = re.fullmatch(rf"(.+?)[\W_]+(t|trans|{_SPREAD})\W*", name, re.IGNORECASE)
-    return match is not None and match[1] in names
+def _companions(names: Sequence[str], kinds: list[Kind]) -> set[str]:
+    """Names that say something only beside another: cheek_se beside cheek, and T beside R, but not in Q, R, S, T."""
+    known, suffixed = set(names), re.compile(rf"(.+?)[\W_]+(t|trans|{_SPREAD})\W*", re.IGNORECASE)
+    found = {name for name in names if (match := suffixed.fullmatch(name)) and match[1] in known}
+    are_letters = any(len(words_of(name)) == 1 for name, kind in zip(names, kinds, strict=True) if kind is Kind.UNKNOWN)
+    if not are_letters and any(words_of(name) in ("r", "rd", "rt") for name in names):
+        found |= {name for name in names if re.fullmatch("a|t|t[dtc]|rs|rsp", words_of(name))}
+    return found
 
 
-def _is_not_a_companion_by_name(name: str) -> bool:
-    """Beside a white reference, an unnamed series is raw counts, so that settles nothing."""
+def _stays_in_contention(name: str) -> bool:
+    """An unlikely name drops out. A white reference does not, since what stands beside it may be raw counts."""
     return kind_of(name) is not Kind.UNLIKELY or says(name, CALIBRATION)
 
 

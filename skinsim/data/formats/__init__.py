@@ -10,7 +10,7 @@ from skinsim.core.errors import InputError
 from skinsim.data import bioskin, issa
 from skinsim.data.blocks import Hints, Reading
 from skinsim.data.cells import Sheet
-from skinsim.data.formats import archives, arrays, folder, instruments, parquet, text, workbook
+from skinsim.data.formats import archives, arrays, cgats, folder, instruments, parquet, text, workbook
 
 type Test = Callable[[Path, str], bool]  # of a path and the text that its file starts with
 type Reader = Callable[[Path, Hints], Reading]
@@ -86,7 +86,7 @@ FORMATS = (  # the first that claims a path reads it
     Format(_starting(r"\s*<.{0,2000}?<?(\w+:)?CxF\b"), _refused("CxF files", _AS_CGATS)),
     Format(_with_line(r"\[(STANDARD|BATCH)_DATA"), _refused("Datacolor's QTX files", _AS_CGATS)),
     Format(_with_line(r"##(JCAMP-?DX|XYDATA|XYPOINTS) ?="), _refused("JCAMP-DX files", _AS_TEXT)),
-    Format(_with_line("BEGIN_DATA_FORMAT"), instruments.read_cgats),
+    Format(_with_line("BEGIN_DATA_FORMAT"), cgats.read),
     Format(_with_line(">>>.*<<<"), instruments.read_ocean),
     Format(_with_line(r"Wave *[;\t,].*\n\[nm\]"), instruments.read_avantes),
     Format(_with_line("XYDATA"), instruments.read_jasco),

@@ -39,12 +39,9 @@ def has_own_header(array: Array) -> bool:
     row, column = np.asarray(array[0], float), np.asarray(array[: cells.MAX_COLUMNS, 0], float)
     refuse_micrometres(row, "the first row")
     refuse_micrometres(column, "the first column")
-    is_numbering = is_count(column) and len(row) > 30
-    return (
-        is_count(row)
-        or (is_monotonic(row[1:]) and is_sweep(row))
-        or (not is_numbering and is_monotonic(column[1:]) and is_sweep(column))
-    )
+    if is_count(row) or (is_monotonic(row[1:]) and is_sweep(row)):
+        return True
+    return is_monotonic(column[1:]) and is_sweep(column) and not is_count(column)
 
 
 def lone_array(source: Source, hints: Hints) -> list[Block]:
@@ -53,7 +50,8 @@ def lone_array(source: Source, hints: Hints) -> list[Block]:
     if has_own_header(array):
         return find_blocks(_sheet(source), hints)
     first, last = grid_for(array.shape[0], hints), grid_for(array.shape[-1], hints)
-    is_turned = has_bands_first(array, first, last)
+    only_first_fits = hints.wavelengths is not None and first is not None and last is None
+    is_turned = only_first_fits or has_bands_first(array, first, last)
     if (grid := first if is_turned else last) is None:
         count = array.shape[0 if is_turned else -1]
         raise InputError(

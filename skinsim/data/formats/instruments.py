@@ -3,24 +3,16 @@
 import csv
 import io
 import re
-from itertools import batched
 from pathlib import Path
-
-import numpy as np
 
 from skinsim.core.errors import InputError
 from skinsim.data.blocks import Block, Hints, Reading
-from skinsim.data.cells import Row, number_in
+from skinsim.data.cells import Row
 from skinsim.data.formats.text import text_of, whole_text
 from skinsim.data.layouts import find_blocks
-from skinsim.data.layouts.headings import label
 from skinsim.data.quantities import check_stated_quantity
 
 _OCEAN_COLUMNS = {"W": "nm", "D": "dark counts", "R": "reference counts", "S": "sample counts", "P": "processed"}
-_CGATS_TABLE = re.compile(
-    r"(.*?)^\s*BEGIN_DATA_FORMAT(.*?)END_DATA_FORMAT(.*?)BEGIN_DATA\b[^\n]*(.*?)(^\s*END_DATA\b|\Z)",
-    re.DOTALL | re.MULTILINE,
-)
 
 
 def read_ocean(path: Path, hints: Hints) -> Reading:
@@ -79,50 +71,6 @@ def read_spectra_vista(path: Path, hints: Hints) -> Reading:
     _, data = _cut(whole_text(path), "data=.*", r"[^\W\d].*")
     table = _headed(re.sub(" +", "\t", data), ["nm", "reference radiance", "radiance", "%R"])
     return Reading("Spectra Vista text", _blocks(table, hints, path.stem))
-
-
-def read_cgats(path: Path, hints: Hints) -> Reading:
-    """CGATS.17 and Argyll's variants. A file may hold further tables, such as calibration curves."""
-    blocks = []
-    for before, fields, between, data, end in _CGATS_TABLE.findall(whole_text(path)):
-        header, keywords = fields.replace('"', " ").split(), f"{before}\n{between}"
-        if not any(re.match(r"SPEC|NM|R_?\d", name, re.IGNORECASE) or name.isdigit() for name in header):
-            continue
-        if not end:
-            raise InputError("the CGATS table stops before END_DATA. Export it again.")
-        check_stated_quantity(keywords.split("\n"), "", hints.absorbance)
-        lines = [line for line in map(str.strip, data.split("\n")) if line and line[0] != "#"]
-        if not lines:
-            continue
-        if len(_cgats_cells(lines[0])) < len(header) and "\t\t" not in lines[0]:  # sets may run over several lines
-            lines = ["\t".join(row) for row in batched(_cgats_cells(" ".join(lines)), len(header))]
-        header = _cgats_bands(header, _cgats_cells(lines[0]), keywords)
-        if len(lines[0].split("\t")) != len(header):
-            lines = ["\t".join(_cgats_cells(line)) for line in lines]
-        blocks += _blocks("\n".join(["\t".join(header), *lines]), hints)
-    if not blocks:
-        raise InputError("the CGATS file has no spectra, only colours or nothing. Export it with spectral data.")
-    return Reading("CGATS", blocks)
-
-
-def _cgats_cells(line: str) -> Row:
-    return re.findall(r'"[^"]*"|\S+', line)
-
-
-def _cgats_bands(header: Row, first_set: Row, keywords: str) -> Row:
-    """The header with each band's exact wavelength, which Argyll rounds and older files keep in the data."""
-    header = list(header)
-    for position, name in enumerate(header[: len(first_set) - 1]):
-        if name == "SPECTRAL_NM":
-            header[position : position + 2] = "", first_set[position]
-    stated = dict(re.findall(r'^SPECTRAL_(START_NM|END_NM|BANDS)\s+"?([\d.]+)', keywords, re.MULTILINE))
-    bands = [position for position, name in enumerate(header) if re.fullmatch(r"SPEC_\d+", name)]
-    if len(stated) == 3 and number_in(stated["BANDS"]) == len(bands):
-        exact = np.linspace(number_in(stated["START_NM"]), number_in(stated["END_NM"]), len(bands))
-        if np.allclose(exact, [label(header[position])[0] for position in bands], atol=0.51):
-            for position, wavelength in zip(bands, exact, strict=True):
-                header[position] = f"{wavelength:.3f}"
-    return header
 
 
 def _cut(text: str, opening: str, closing: str) -> tuple[str, str]:

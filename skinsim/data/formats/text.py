@@ -23,7 +23,7 @@ from skinsim.data.layouts import find_blocks
 CHUNK_TEXT = 2**24
 MAX_LINE = 2**21  # characters; ample for the widest table allowed
 TABLE_LINES = 40  # that start with a number, after which no header is to come
-MAX_EXPORT_MB = 250
+MAX_EXPORT_MB = 100
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
 
@@ -99,7 +99,10 @@ class Text:
         def count_numbers(candidate: str) -> int:
             return sum(bool(_NUMBER_CELL.fullmatch(cell)) for line in probe for cell in line.split(candidate)[:400])
 
-        return max("\t;,| ", key=count_numbers)
+        def is_in_every_line(candidate: str) -> bool:  # which decides for a table without numbers
+            return candidate != " " and all(candidate in line for line in probe)
+
+        return max("\t;,| ", key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
 
     @property
     def sheet(self) -> Sheet:

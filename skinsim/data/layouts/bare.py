@@ -10,7 +10,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data.blocks import Block, Hints, held_block
 from skinsim.data.carried import id_column
-from skinsim.data.cells import GAP, NUMBER, Row, Sheet, cell_at, number_in, numbers
+from skinsim.data.cells import GAP, NUMBER, Row, Rows, Sheet, cell_at, number_in, numbers
 from skinsim.data.layouts.headings import Bands, is_count, refuse_micrometres
 from skinsim.data.layouts.rows import rows_block
 from skinsim.data.layouts.upright import end_to_end, held
@@ -34,10 +34,13 @@ def grid_note(hints: Hints) -> str:
 def runs_down(values: Array) -> bool:
     """Whether the spectra of this corner of a matrix are its columns: it is smooth down and not across."""
     down, across = _roughness(values), _roughness(values.T)
-    return len(values) > 2 and down < SMOOTH and (values.shape[1] < len(WAVELENGTHS) or across > max(SMOOTH, 3 * down))
+    if len(values) < 3 or down >= SMOOTH:
+        return False
+    is_too_narrow = values.shape[1] < len(WAVELENGTHS)
+    return is_too_narrow or (down > 0 and across > max(SMOOTH, 3 * down))  # identical rows are smooth too
 
 
-def without_wavelengths(sheet: Sheet, rows: dict[int, Row], hints: Hints) -> Block:
+def without_wavelengths(sheet: Sheet, rows: Rows, hints: Hints) -> Block:
     numeric = {index: [at for at, cell in enumerate(row) if _VALUE.fullmatch(cell)] for index, row in rows.items()}
     most = max(map(len, numeric.values()))
     if not most:

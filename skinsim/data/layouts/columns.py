@@ -10,8 +10,8 @@ import pyarrow as pa
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data.blocks import Block, Hints, held_block
-from skinsim.data.carried import ID_NAMES, carried_names, plain
-from skinsim.data.cells import Cells, Row, as_text, cell_at, number_in, numbers
+from skinsim.data.carried import ID_NAMES, carried_names, id_column, plain
+from skinsim.data.cells import as_text, cell_at, number_in, numbers
 from skinsim.data.grid import covers
 from skinsim.data.layouts.headings import (
     Bands,
@@ -39,36 +39,29 @@ LAYOUT = "spectra in columns"
 
 def in_columns(table: Upright, hints: Hints) -> list[Block]:
     """A block for each stretch of columns that share their wavelengths."""
-    grids, candidates = _sorted_columns(table)
-    first_band = int(np.argmax(np.isfinite(table.wavelengths)))
-    leading = [[str(cell or "").strip() for cell in row.values()] for row in table.cells[:first_band].to_pylist()]
-    headings = _headings(table, candidates, leading)
-    names = [" ".join(parts) for parts in headings.values()]
-    chosen = _spectra(table, candidates, names, hints)
-    titles = [" ".join(row) for row in table.above]
-    check_stated_quantity(titles, names[candidates.index(chosen[0])], hints.absorbance)
-    is_chosen = set(chosen)
-    left_out = [name for column, name in zip(candidates, names, strict=True) if column not in is_chosen]
-
-    places = sorted(grids)
+    grids, candidates = _grids_and_candidates(table)
+    headings = _headings(table, candidates)
+    names = {column: " ".join(parts) for column, parts in headings.items()}
+    chosen = _spectra(table, names, hints)
+    check_stated_quantity(map(" ".join, table.above), names[chosen[0]], hints.absorbance)
+    grid_columns = sorted(grids)
 
     def grid_column(column: int) -> int:
         """The nearest column of wavelengths to the left."""
-        return places[max(bisect(places, column) - 1, 0)]
+        return grid_columns[max(bisect(grid_columns, column) - 1, 0)]
 
     blocks = []
     for _, group in groupby(chosen, lambda column: grids[grid_column(column)].tobytes()):
-        columns = list(group)
-        ids = [_id(headings[column]) for column in columns]
-        blocks.append(_block(table, grid_column(columns[0]), columns, ids, hints))
-    if len(chosen) == 1 and (name := names[candidates.index(chosen[0])]):
-        blocks[0].notes.append(f"column {name!r}")
-    if left_out:
-        blocks[0].notes.append(f"left out: {listed(left_out)}")
+        ids = {column: _id(headings[column]) for column in group}
+        blocks.append(_block(table, grid_column(min(ids)), ids, hints))
+    if len(chosen) == 1 and names[chosen[0]]:
+        blocks[0].notes.append(f"column {names[chosen[0]]!r}")
+    if left_out := sorted(names.keys() - chosen):
+        blocks[0].notes.append(f"left out: {listed(names[column] for column in left_out)}")
     return blocks
 
 
-def _sorted_columns(table: Upright) -> tuple[dict[int, Array], list[int]]:
+def _grids_and_candidates(table: Upright) -> tuple[dict[int, Array], list[int]]:
     """The columns of wavelengths with their values, and the columns that may be spectra."""
     grids, candidates = {table.column: table.wavelengths}, []
     is_band = np.isfinite(table.wavelengths)
@@ -96,7 +89,7 @@ def _is_grid(values: Array, name: str) -> bool:
     return names_wavelength(re.sub(r"[\W_]*\d+$", "", name)) or (is_monotonic(values) and is_sweep(values))
 
 
-def _headings(table: Upright, columns: list[int], leading: list[Row]) -> dict[int, list[str]]:
+def _headings(table: Upright, columns: list[int]) -> dict[int, list[str]]:
     """Each column's heading in parts: any from the rows above, its own, and any from a row of units."""
     parts = {column: [table.header[column]] for column in columns}
     for row in reversed(table.above[-2:]):
@@ -105,12 +98,14 @@ def _headings(table: Upright, columns: list[int], leading: list[Row]) -> dict[in
         is_labelled = not corner or plain(corner) in ID_NAMES or names_wavelength(corner)
         if not any(row[table.column + 1 :]) or not (is_labelled or is_unclear):
             break
-        merged = corner if not is_labelled and is_unclear and not cell_at(row, columns[0]) else ""
+        merged = "" if is_labelled else corner  # the first name may stand over the wavelengths
         for position in range(table.column + 1, table.width):
             merged = cell_at(row, position) or merged  # a merged cell is written once, at its left
             if position in parts:
                 parts[position].insert(0, merged)
-    for row in leading:
+    first_band = int(np.argmax(np.isfinite(table.wavelengths)))
+    for cells in table.cells[:first_band].to_pylist():
+        row = [str(cell or "").strip() for cell in cells.values()]
         if _is_second_header(row[table.column]):
             for column in columns:
                 parts[column].append(row[column])
@@ -125,42 +120,41 @@ def _id(heading: list[str]) -> str:
     return " ".join([part for part in heading if not is_only_quantity(part)] or heading[:1])
 
 
-def _spectra(table: Upright, columns: list[int], names: list[str], hints: Hints) -> list[int]:
+def _spectra(table: Upright, names: dict[int, str], hints: Hints) -> list[int]:
     """The columns that hold reflectance. Dark and white may be skin tones, so their values have a say."""
-    chosen = [columns[at] for at in reflectance_among(names, hints.absorbance)]
-    words = {column: words_of(name) for column, name in zip(columns, names, strict=True)}
-    suspects = [column for column in chosen if re.fullmatch(CALIBRATION, words[column])]
-    is_pair = len(suspects) > 1 and any(words[column] == "dark" for column in suspects)
+    columns = list(names)
+    chosen = [columns[at] for at in reflectance_among(list(names.values()), hints.absorbance)]
+    suspects = [column for column in chosen if re.fullmatch(CALIBRATION, words_of(names[column]))]
+    if not suspects:
+        return chosen
+    is_pair = len(suspects) > 1 and any(words_of(names[column]) == "dark" for column in suspects)
+    probes = [np.nanargmin(np.abs(table.wavelengths - nm)) for nm in (450, 670)]
 
     def is_calibration(column: int) -> bool:
-        values = numbers(table.cells[column])
-        blue, red = (values[np.nanargmin(np.abs(table.wavelengths - nm))] for nm in (450, 670))
-        return bool(red > 100 or (is_pair and not red > 1.2 * blue > 0))
+        blue, red = numbers(table.cells[column])[probes]
+        is_like_skin = red > 1.2 * blue > 0
+        return bool(red > 100 or (is_pair and column in suspects and not is_like_skin))
 
-    calibrations = [column for column in suspects if is_calibration(column)]
-    return [column for column in chosen if column not in calibrations] or chosen
+    return [column for column in chosen if not is_calibration(column)] or chosen
 
 
-def _block(table: Upright, grid_column: int, columns: list[int], ids: list[str], hints: Hints) -> Block:
-    labels = table.text(grid_column)
+def _block(table: Upright, grid_column: int, ids: dict[int, str], hints: Hints) -> Block:
+    """The spectra in the columns of `ids`. Rows that are no bands, such as `subject`, are carried."""
     bands = _bands(table, grid_column, hints)
-    values = end_to_end([table.cells[column] for column in columns])
-    starts = np.arange(len(columns)) * len(labels)
+    values = end_to_end([table.cells[column] for column in ids])
+    starts = np.arange(len(ids)) * len(table.cells)
 
-    is_other = np.ones(len(labels), bool)
-    is_other[bands.positions] = False
-    rows: dict[int, Cells] = {-1: pa.array(ids, pa.string())} if any(ids) else {}
-    others = np.flatnonzero(is_other).tolist()
-    attributes = {row: name for row in others if _is_attribute(name := labels[row].as_py())}
-    for row in attributes:
-        if any((cells := as_text(values.take(starts + row))).to_pylist()):
-            rows[row] = cells
-    names = {row: attributes.get(row, "id") for row in rows}
-    has_better_ids = len(set(ids)) < len(ids) or not any(ids)
-    named_ids = [row for row, name in names.items() if row >= 0 and plain(name) in ID_NAMES and has_better_ids]
-    if named_ids:
-        names.pop(-1, None)
-    carried = {name: rows[row] for row, name in carried_names(names).items()}
+    names, cells = {}, {}
+    labels = table.text(grid_column)
+    for row in np.setdiff1d(np.arange(len(labels)), bands.positions, assume_unique=True).tolist():
+        if _is_attribute(name := labels[row].as_py()) and any((text := as_text(values.take(starts + row))).to_pylist()):
+            names[row], cells[row] = name, text
+    headings = list(ids.values())
+    are_distinct = len(set(headings)) == len(headings)
+    if any(headings) and (are_distinct or id_column(names) is None):
+        names, cells[-1] = {-1: "id"} | names, pa.array(headings)
+
+    carried = {name: cells[row] for row, name in carried_names(names).items()}
     block = held_block(LAYOUT, bands.wavelengths, values, bands.positions[:, None] + starts, carried)
     block.notes += bands.notes
     return block

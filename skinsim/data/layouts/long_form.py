@@ -48,20 +48,17 @@ def in_long_form(table: Upright, hints: Hints) -> list[Block]:
     value, notes = _value_column(table, labels, hints)
     rows = _rows_with_wavelengths(table, value)
     for column in labels:
-        cells = table.text(column).take(rows)
-        if not names_quantities([*cells[:100].to_pylist(), *cells.unique()[:10].to_pylist()]):
-            continue
-        if unwanted := unwanted_labels(cells.unique().to_pylist(), table.names[column], hints.absorbance):
-            rows = rows[~np.isin(cells.to_numpy(zero_copy_only=False), unwanted)]
+        if unwanted := _other_quantities(table, column, hints):
+            rows = rows[~np.isin(table.text(column).take(rows).to_numpy(zero_copy_only=False), unwanted)]
             notes.append(f"left out: rows labelled {listed(unwanted)}")
 
-    identifier = id_column({column: name for column, name in table.names.items() if column in labels})
-    keys = pd.DataFrame(
-        {column: codes[column][rows] for column in ([identifier] if identifier is not None else labels)}
-    )
-    spectrum = keys.groupby(list(keys), sort=False).ngroup().to_numpy() if len(keys.columns) else np.zeros_like(rows)
+    identifier = id_column({column: table.names[column] for column in labels})
+    keys = labels if identifier is None else [identifier]
+    spectrum = np.zeros_like(rows)  # the number of each row's spectrum, in order of appearance
+    for key in keys:
+        spectrum = pd.factorize(spectrum * len(codes[key]) + codes[key][rows])[0]
     first = np.unique(spectrum, return_index=True)[1]
-    _refuse_conflicts(table, rows, spectrum, value, list(keys))
+    _refuse_conflicts(table, rows, spectrum, value, keys)
 
     def is_constant(column: int) -> bool:
         return np.array_equal(codes[column][rows], codes[column][rows[first]][spectrum])
@@ -71,6 +68,15 @@ def in_long_form(table: Upright, hints: Hints) -> list[Block]:
     blocks = _blocks(table, rows, spectrum, value, carried)
     blocks[0].notes += notes
     return blocks
+
+
+def _other_quantities(table: Upright, column: int, hints: Hints) -> list[str]:
+    """The column's labels, such as SCE or SD, that mark rows as something else."""
+    cells = table.text(column)
+    if not names_quantities([*cells[:100].to_pylist(), *cells.unique()[:10].to_pylist()]):
+        return []
+    distinct = [text for text in cells.unique().to_pylist() if text != table.names[column]]
+    return unwanted_labels(distinct, table.names[column], hints.absorbance)
 
 
 def _codes(table: Upright, column: int) -> Array:
@@ -86,18 +92,20 @@ def _labels_spectra(codes: Array, wavelengths: Array) -> bool:
 
 
 def _is_label(table: Upright, column: int, codes: Array) -> bool:
-    """Whether the column says whose a row is. In a large file rounded readings recur at both ends too."""
+    """Whether the column says whose a row is, as an id or a parameter does, and is no reading."""
     name = table.names[column]
     if plain(name) in INDEX_NAMES or not name:
         return _labels_spectra(codes, table.wavelengths)
-    if not _is_numeric(table, column) or plain(name) in ID_NAMES[:8]:
+    if not _is_numeric(table, column) or (plain(name) in ID_NAMES and plain(name).endswith("id")):
         return True
-    if kind_of(name) in (Kind.REFLECTANCE, Kind.ABSORBANCE) and column == max(table.names):
-        return False
-    counts = np.bincount(codes[(table.wavelengths > 450) & (table.wavelengths < 550)], minlength=codes.max() + 1)
-    others = np.bincount(codes[(table.wavelengths > 550) & (table.wavelengths < 650)], minlength=codes.max() + 1)
-    is_balanced = np.abs(counts - others).sum() <= 0.1 * (counts + others).sum()
-    return is_balanced and _labels_spectra(codes, table.wavelengths)
+    return _labels_spectra(codes, table.wavelengths) and _is_spread_evenly(codes, table.wavelengths)
+
+
+def _is_spread_evenly(codes: Array, wavelengths: Array) -> bool:
+    """In a large file rounded readings recur at both ends too, but only a label is as common in blue as in red."""
+    halves = ((wavelengths > low) & (wavelengths < low + 100) for low in (450, 550))
+    blue, red = (np.bincount(codes[half], minlength=codes.max() + 1) / max(half.sum(), 1) for half in halves)
+    return bool(np.abs(blue - red).sum() <= 0.2)
 
 
 def _is_numeric(table: Upright, column: int) -> bool:

@@ -1,7 +1,6 @@
 """A table whose wavelengths run down a column, held in memory."""
 
 from statistics import median_high
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,7 @@ from skinsim.core.spectra import Array
 from skinsim.data.blocks import refuse_past_held_limit
 from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, cell_at, numbers
 from skinsim.data.layouts.headings import is_sweep, label, names_wavelength, refuse_micrometres
-
-
-class Place(NamedTuple):
-    """A column of wavelengths: the row of its heading (or -1), the row of its first value, and its position."""
-
-    header: int
-    start: int
-    column: int
+from skinsim.data.layouts.places import Place
 
 
 class Upright:
