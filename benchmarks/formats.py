@@ -133,7 +133,7 @@ def passband() -> Iterator[Row]:
             f"{usual:.1%} at 10 nm",
             f"{100 * (accepted - usual):+.1f} points",
             "within 2 points",
-            abs(accepted - usual) <= 0.02,
+            bool(abs(accepted - usual) <= 0.02),
         )
 
 

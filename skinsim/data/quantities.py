@@ -31,7 +31,7 @@ _SPREAD = r"se|var|cv|ci|sigma|min|max|lower|upper"
 CALIBRATION = r"dark|white|ref|reference|blank|background|baseline|lamp"
 _KINDS = {  # the first pattern that occurs among a name's words decides
     Kind.OTHER: rf"{_OTHER}|({_REFLECTANCE}|r) ({_SPREAD})$|^({_SPREAD}) ({_REFLECTANCE}|r)$",
-    Kind.ABSORBANCE: rf"{_ABSORBANCE}|^abs$|^od$",
+    Kind.ABSORBANCE: rf"{_ABSORBANCE}|abs$|^od$",
     Kind.REFLECTANCE: _REFLECTANCE,
     Kind.LIKELY: r"r|rd|rt|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
     Kind.UNLIKELY: (
@@ -85,9 +85,11 @@ def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
     A name that says otherwise is refused, unless there is a better one beside it.
     """
     kinds = [kind_of(name) for name in names]
-    if len({name.strip() for name in names}) == 1:  # a lone letter cannot be one of several samples' names
-        letters = {"A": Kind.ABSORBANCE, "T": Kind.OTHER}
-        kinds = [letters.get(re.sub(r"[\W_]", "", names[0]), kinds[0])] * len(names)
+    # A letter that all names share cannot be what tells samples apart.
+    if all(re.fullmatch(r"\W*A\W*", name) for name in names):
+        kinds = [Kind.ABSORBANCE] * len(names)
+    if all(re.fullmatch(r"(.*[\W_])?T\W*", name) for name in names):
+        kinds = [kind if kind is Kind.REFLECTANCE else Kind.OTHER for kind in kinds]
 
     def of(*wanted: Kind) -> list[int]:
         return [position for position, kind in enumerate(kinds) if kind in wanted]

@@ -104,7 +104,7 @@ def _is_label(table: Upright, column: int, codes: Array) -> bool:
 def _is_spread_evenly(codes: Array, wavelengths: Array) -> bool:
     """In a large file rounded readings recur at both ends too, but only a label is as common in blue as in red."""
     halves = ((wavelengths > low) & (wavelengths < low + 100) for low in (450, 550))
-    blue, red = (np.bincount(codes[half], minlength=codes.max() + 1) / max(half.sum(), 1) for half in halves)
+    blue, red = (np.bincount(codes[half], minlength=codes.max() + 1) / max(int(half.sum()), 1) for half in halves)
     return bool(np.abs(blue - red).sum() <= 0.2)
 
 

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data.cells import ROW_LENGTH, Cells, Row, as_text, is_text, numbers
-from skinsim.data.layouts.headings import LOWEST_NM, is_monotonic, is_plausible, label
+from skinsim.data.grid import MAX_STEP_NM
+from skinsim.data.layouts.headings import LOWEST_NM, is_plausible, label
 from skinsim.data.quantities import SURE, Kind, kind_of, reflectance_among, says
 
+WITNESS_SPACING = 6  # in bands
 _KEYWORD = r"^\s*([#>`\[*\x1a]|//|(?i:end)([ _]|$))|[:=]"
 _QUANTITY_COLUMN = r"quantity|type|mode|kind|measure\w*|series|variable|channel"
 
@@ -65,7 +67,7 @@ class Interlopers:
     @classmethod
     def under(cls, header: Row, bands: Array, below: list[Row]) -> "Interlopers":
         first = min((next(at for at, cell in enumerate(row) if cell) for row in below), default=0)
-        witnesses = [int(bands[min(at, len(bands) - 1)]) for at in (8, 14, 20, 26)]
+        witnesses = [int(bands[min(at, len(bands) - 1)]) for at in range(8, 27, WITNESS_SPACING)]
         ids = [row[first] for row in below if len(row) > witnesses[0] and row[witnesses[0]]]
         return cls(header, first, list(dict.fromkeys(witnesses)), ids)
 
@@ -80,11 +82,23 @@ class Interlopers:
         if not len(rows):
             return found
         cells = [table[str(column)].take(rows) for column in self.witnesses]
-        is_numberless = np.isnan([numbers(column) for column in cells]).all(axis=0)
+        values = np.array([numbers(column) for column in cells])
+        is_numberless = np.isnan(values).all(axis=0)
         found[rows] = is_numberless & self._reads_like_a_note(table, rows)
-        has_digits = [_matches(as_text(column), r"\d{3}") for column in cells]
-        for at in np.flatnonzero(np.all(has_digits, axis=0)):
-            found[rows[at]] = self._repeats_header([str(column[int(at)].as_py()).strip() for column in cells])
+
+        # Headings such as R400 are no numbers, but have them inside.
+        may_be_headings = is_numberless & np.all([_matches(as_text(column), r"\d{3}") for column in cells], axis=0)
+        for at in np.flatnonzero(may_be_headings).tolist():
+            values[:, at] = [label(column[at].as_py().strip())[0] for column in cells]
+        own = np.array([label(self.header[column])[0] for column in self.witnesses])
+        is_repeat = (values == own[:, None]).all(axis=0)
+        if (is_other := _are_wavelengths(values) & ~is_repeat).any():
+            raise InputError(
+                f"a second header, with other wavelengths ({values[0, is_other.argmax()]:g} under "
+                f"{self.header[self.witnesses[0]] or 'no heading'}), stands among the spectra. "
+                "Save each export as a file of its own; a folder of them can be read."
+            )
+        found[rows] |= is_repeat
         return found
 
     def _reads_like_a_note(self, table: pa.Table, rows: Array) -> Array:
@@ -101,18 +115,15 @@ class Interlopers:
         lone_text = is_lone_cell & _matches(first, rf"{_KEYWORD}|\S \S")
         return lone_text | unlike_ids(_KEYWORD) | (is_trailing & unlike_ids(r"\S+ +\S+ +\S"))
 
-    def _repeats_header(self, cells: Row) -> bool:
-        values, series = zip(*map(label, cells), strict=True)
-        if list(zip(values, series, strict=True)) == [label(self.header[column]) for column in self.witnesses]:
-            return True
-        steps = np.diff(values)
-        is_even = len(steps) > 2 and np.ptp(steps) < 0.02 * abs(steps[0]) + 0.11
-        if is_even and is_plausible(np.array(values)).all() and is_monotonic(np.array(values)):
-            raise InputError(
-                f"a second header, with other wavelengths ({cells[0]} under {self.header[self.witnesses[0]]}), "
-                "stands among the spectra. Save each export as a file of its own; a folder of them can be read."
-            )
-        return False
+
+def _are_wavelengths(witnesses: Array) -> Array:
+    """Which columns of these (4, n) values are plausible and evenly spaced."""
+    if len(witnesses) < 4:
+        return np.zeros(witnesses.shape[1], bool)
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(witnesses, axis=0)
+        is_even = (np.abs(steps[0]) > 0.3) & (np.ptp(steps, axis=0) < 0.02 * np.abs(steps[0]) + 0.11)
+    return is_even & is_plausible(witnesses).all(axis=0) & (np.abs(steps[0]) <= WITNESS_SPACING * MAX_STEP_NM + 1)
 
 
 def _matches(text: Cells, pattern: str) -> Array:
