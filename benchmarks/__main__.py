@@ -6,7 +6,7 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, library
+from benchmarks import commands, formats, library, simulators
 
 parser = argparse.ArgumentParser("benchmarks")
 parser.add_argument("--peers", type=Path, required=True, help="the Python that has PyMC and nutpie")
@@ -21,6 +21,12 @@ jobs = {
     "scoring": library.scoring(),
     "check": commands.check(),
     "busy": commands.busy_cores(),
+    "formats": formats.formats(),
+    "passband": formats.passband(),
+    "score": simulators.score(),
+    "match": simulators.match(),
+    "fitting": simulators.fitting(),
+    "quality": simulators.quality(),
     "streaming": commands.streaming(),
     "paper": commands.paper(),
 }

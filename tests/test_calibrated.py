@@ -190,8 +190,8 @@ def test_a_dark_reference_still_tells_skin_from_a_parabola(issa, count):
 @pytest.mark.parametrize("gain", [1, 0.1])
 def test_the_expected_curve_takes_out_a_planted_bump_at_any_tone(model, unseen, gain):
     skin = gain * unseen[::20]
-    errors = model.expected(with_bump(skin, 630, 0.4)) / skin - 1
-    assert np.median(np.abs(errors).max(axis=1)) < 0.1
+    errors = model.expected(with_bump(skin, 630, 0.2)) / skin - 1
+    assert np.median(np.abs(errors).max(axis=1)) < 0.05
 
 
 def test_the_expected_curve_lies_on_the_other_side_of_a_named_bump(model, bioskin):

@@ -38,7 +38,11 @@ def compared(records, **detectors):
     labs = pd.factorize(records["lab"])[0]
     experiment = Experiment(as_array(records), people(records), everyone, labs, 5, (8, 4, 20), seed=0)
     contenders = {name: Contender(detector, everyone) for name, detector in detectors.items()}
-    return compare(contenders, experiment, records, {"own": as_array(records)}, lambda run, *data: run(*data))
+
+    def call_each(run, jobs):
+        return {name: run(*arguments) for name, arguments in jobs.items()}
+
+    return compare(contenders, experiment, records, {"own": as_array(records)}, call_each)
 
 
 def test_no_record_is_scored_by_a_fit_that_saw_it(faces):

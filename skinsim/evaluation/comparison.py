@@ -80,13 +80,13 @@ def compare(
     experiment: Experiment,
     labels: pd.DataFrame,
     outside: Mapping[str, Array],
-    call: Callable[..., Any],
+    call_each: Callable[..., Any],
 ) -> Comparison:
-    """`labels` may give each record's site and lab. `call(function, *arguments)` may cache."""
+    """`labels` may give each record's site and lab. `call_each(function, arguments by name)` may cache."""
     stacked = np.vstack([experiment.values[:0], *outside.values()])
-    results = {name: call(experiment.run, *contender, stacked) for name, contender in contenders.items()}
+    results = call_each(experiment.run, {name: (*contender, stacked) for name, contender in contenders.items()})
     held_out, unseen_lab, on_outside = (
-        pd.DataFrame({name: result[part] for name, result in results.items()}) for part in range(3)
+        pd.DataFrame({name: results[name][part] for name in contenders}) for part in range(3)
     )
     facts = labels.reindex(columns=["site", "lab"]).assign(person=experiment.person, tone=tone_class(experiment.values))
     clean = np.flatnonzero(experiment.is_clean)

@@ -11,7 +11,7 @@ from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, edge_shifts, measure_edg
 from skinsim.models.skin_density import BUMPS, Departure
 
 QUIET = 0.08  # points; a spectrum without noise can have this much fine detail of its own
-CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, even if it also spoils the edge
+CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, whatever else it spoils
 
 
 class Cause(IntEnum):
@@ -66,7 +66,8 @@ def find_causes(
     """`penalised` has a row each for the edge, greyness and noise; `misshapen` is where the density alone rejects."""
     edge, (edge_fails, grey, noisy) = measure_edge(values, noise), penalised
     has_detail = np.hypot(edge.height, edge.misfit) > 1
-    edge_fails = edge_fails & ~(misshapen & has_detail & (departure.share > CLEAR_SHARE))
+    clear_bump = misshapen & has_detail & (departure.share > CLEAR_SHARE)
+    edge_fails, noisy = edge_fails & ~clear_bump, noisy & ~clear_bump
     shifts = np.where(edge_fails, edge_shifts(values, noise), -1)
     could_be_hidden = (noise > QUIET) & (edge._replace(height=edge.height + 3 * edge.error).evidence > 1)
     in_order = {

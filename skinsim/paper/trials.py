@@ -52,7 +52,7 @@ def _compare(study: Study, name: str, contenders: dict[str, Contender], labs: Ar
         as_array(records), people(records), reference.is_clean, labs, folds, settings.fake_recipe, study.seed
     )
 
-    return compare(contenders, experiment, records, _outside_sets(study), partial(study.store.call, name))
+    return compare(contenders, experiment, records, _outside_sets(study), partial(study.store.call_each, name))
 
 
 def _lab_numbers(study: Study) -> Array:
