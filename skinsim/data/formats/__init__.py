@@ -30,8 +30,8 @@ def _starting(pattern: str) -> Test:
 
 
 def _with_line(pattern: str) -> Test:
-    compiled = re.compile(rf'^[ \t"]*{pattern}', re.MULTILINE)
-    return lambda path, start: bool(compiled.search(start))
+    compiled = re.compile(rf'\n[ \t"]*{pattern}')
+    return lambda path, start: bool(compiled.search(f"\n{start}"))
 
 
 def _zip_with(pattern: str) -> Test:

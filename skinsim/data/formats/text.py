@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells
@@ -21,6 +22,7 @@ from skinsim.data.cells import NUMBER, ROW_LENGTH, Row, Sheet, by_position, head
 from skinsim.data.layouts import find_blocks
 
 CHUNK_TEXT = 2**24
+SMALL_TEXT = 2**18
 MAX_LINE = 2**21  # characters; ample for the widest table allowed
 TABLE_LINES = 40  # that start with a number, after which no header is to come
 MAX_EXPORT_MB = 100
@@ -179,6 +181,8 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
         or (delimiter == " " and ("  " in text or "\n " in text or "\t" in text or text[0] == " "))
     ):
         return None
+    if len(text) < SMALL_TEXT and width < 10 and '"' not in text:
+        return _split_rows(text, delimiter, columns, width)
     names = [str(column) for column in columns]
     try:
         return arrow.read_csv(
@@ -199,6 +203,16 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
         )
     except pa.ArrowInvalid:
         return None
+
+
+def _split_rows(text: str, delimiter: str, columns: list[int], width: int) -> pa.Table | None:
+    """pyarrow's CSV reader waits on threads of its own, which is most of the time for each file of a folder."""
+    lines = pc.split_pattern(pa.array([text.strip("\n")]), "\n").flatten()
+    rows = pc.split_pattern(lines.filter(pc.not_equal(lines, "")), delimiter)
+    if (pc.list_value_length(rows).to_numpy() != width).any():
+        return None
+    found = (pc.list_element(rows, column) for column in columns)
+    return by_position(columns, (pc.if_else(pc.equal(column, ""), None, column) for column in found))
 
 
 def _ragged_rows(rows: list[Row], columns: list[int], width: int) -> pa.Table:
