@@ -3,6 +3,7 @@
 Firefox ESR 153 needs Playwright 1.60: 1.66 sends it a command that it does not know.
 """
 
+import io
 import os
 import shutil
 from contextlib import contextmanager
@@ -38,6 +39,14 @@ def launched():
             )
         else:
             yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+def saved_by(page, link):
+    """Click a link, and return the name and contents of the file that the browser saves."""
+    with page.expect_download() as saving:
+        link.click()
+    name, path = saving.value.suggested_filename, saving.value.path()
+    return name, io.BytesIO((path if path.exists() else path.with_name(name)).read_bytes())  # Firefox keeps the name
 
 
 @contextmanager

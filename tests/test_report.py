@@ -3,7 +3,6 @@
 There are three: the default paper, plain Quarto with a changed parameter, and an installed wheel on a user's files.
 """
 
-import io
 import json
 import os
 import re
@@ -18,7 +17,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import MARKUP, launched, opened
+from browsing import MARKUP, launched, opened, saved_by
 from PIL import Image
 
 import skinsim
@@ -152,6 +151,7 @@ def test_the_explorer_agrees_with_the_results_and_fits_a_phone(phone, paper):
 
 def test_a_figure_enlarges_by_mouse_or_keyboard_and_links_its_print_file(desktop):
     figure, enlarged = desktop.locator("#fig-overview img"), desktop.locator("#enlarged img")
+    desktop.bring_to_front()
     for action in (figure.click, lambda: figure.press("Enter")):
         action()
         enlarged.wait_for()
@@ -167,15 +167,15 @@ def test_a_figure_enlarges_by_mouse_or_keyboard_and_links_its_print_file(desktop
 def test_without_its_print_file_a_figure_offers_the_pages_copy(browser, shared, tmp_path):
     with opened(browser, Path(shutil.copy(shared, tmp_path))) as page:
         page.click("#fig-overview img")
-        with page.expect_download() as saving:
-            page.click("#enlarged a")
-        assert saving.value.suggested_filename == "overview.png"
-        assert Image.open(saving.value.path()).width > 1000
+        name, contents = saved_by(page, page.locator("#enlarged a"))
+        assert name == "overview.png"
+        assert Image.open(contents).width > 1000
 
 
 def test_a_phone_has_the_contents_at_hand(phone, desktop):
     assert desktop.is_visible("#TOC")
     assert not desktop.is_visible("#contents-button")
+    phone.bring_to_front()
     phone.locator("#fig-r2").scroll_into_view_if_needed()
     assert 0 < phone.locator("#contents-button").bounding_box()["y"] < phone.viewport_size["height"]
     phone.press("#contents-button", "Enter")
@@ -223,9 +223,8 @@ def test_unfolded_code_fits(desktop):
 
 
 def test_the_notebooks_are_saved_and_the_paper_stays(desktop, paper, shared):
-    with desktop.expect_download() as saving:
-        desktop.locator("#sec-record").get_by_role("link", name="notebook").click()
-    archive = zipfile.ZipFile(io.BytesIO(Path(saving.value.path()).read_bytes()))
+    _, contents = saved_by(desktop, desktop.locator("#sec-record").get_by_role("link", name="notebook"))
+    archive = zipfile.ZipFile(contents)
     saved = {name: archive.read(name) for name in archive.namelist()}
     assert saved == {path.name: path.read_bytes() for path in (paper / "notebooks").iterdir()}
     assert file_of(desktop.url) == shared

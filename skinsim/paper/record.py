@@ -134,8 +134,8 @@ def _inputs_in_words(study: Study) -> dict[str, str]:
         "parameters": _in_words(settings.parameters) if settings.parameters else carried,
         "baseline": "BioSkin with two inputs exchanged (shipped)" if shipped_baseline else _in_words(settings.baseline),
         "reference": _in_words(settings.reference) if settings.reference else "ISSA (shipped)",
-        "wavelengths": "400-700 nm at 10 nm" if study.shipped else read.get("wavelengths", ""),
-        "units": "percent" if study.shipped else read.get("units", ""),
+        "wavelengths": "400-700 nm at 10 nm" if study.shipped else read["wavelengths"],
+        "units": "percent" if study.shipped else read["units"],
         "sites": _sites_in_words(study),
     }
 
