@@ -107,11 +107,12 @@ def test_constant_inert_and_derived_columns_and_failed_rows():
     design["log_blood"] = np.log(design["blood"])
     values = skin(design)
     values[::25, 4], design.loc[3, "melanin"] = np.nan, np.nan
+    values[1::100] = rng.uniform(1, 99, (8, 31))
     match = matched(design, values)
     drawn = match.parameters
     assert_recovers(match)
     assert list(drawn) == [name for name in design if name != "run"]
-    assert (match.undetermined, match.pressed, match.left_out) == (["idle"], {}, 33)
+    assert (match.undetermined, match.pressed, match.left_out) == (["idle"], {}, 41)
     assert (drawn["index_of_refraction"] == 1.4).all()
     expected = 1 - drawn["oxygen"], drawn["melanin"] * drawn["blood"] ** 2, np.log(drawn["blood"])
     assert drawn[["deoxygen", "load", "log_blood"]].to_numpy() == pytest.approx(np.transpose(expected), rel=1e-3)
@@ -224,6 +225,7 @@ def test_a_warp_stays_within_the_cube_and_can_be_undone(unit, bend):
         (DESIGN.drop(columns="melanin").join(as_table(skin(DESIGN))), {}, "errs by.*simulate more rows"),
         (spread(800, **dict.fromkeys("abcdefg", (1, 2))).join(as_table(skin(DESIGN))), {}, "more than 10"),
         (DESIGN.join(as_table(skin(DESIGN) / 20 + 92)), {}, "none of the reference's tones"),
+        (DESIGN.join(as_table(skin(DESIGN) * 0 + 30)), {}, "no parameter changes"),
         (as_table(skin(DESIGN)), {"parameters": DESIGN[1:]}, "799 rows of parameters"),
         (DESIGN, {"alpha": 0.1}, "no effect on match"),
         (DESIGN, {"n": 0}, "whole number"),

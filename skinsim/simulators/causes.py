@@ -18,9 +18,10 @@ ROUNDS, STEPS = 6, 4
 LEAST_EXPLAINED = 0.6  # of the squared misfit
 LEAD, LEAD_OVER_FREER = 2.0, 1.05  # a rival must leave this many times as much: less, if it has more freedom
 WIDER = "wider ranges"
-MOSTLY_RANGES = 0.85
+MOSTLY_RANGES = 0.7  # of the squared misfit: if wider ranges would take away more, no pigment is named
 LEAST_MISFIT, CLEAR_OF_EMULATOR = 0.05, 2.0  # points, and multiples of the emulator's error
-USUAL_AMOUNT, NUDGE = 0.25, 1e-5
+USUAL_AMOUNT = 0.25  # a person's amount runs from 0 to 1, so up to four times the usual
+NUDGE = 1e-5  # for derivatives by differences
 
 
 @dataclass(frozen=True)

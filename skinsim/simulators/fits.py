@@ -14,6 +14,7 @@ from skinsim.simulators.runs import Runs
 
 TEST_SHARE, FEWEST_TESTED = 0.1, 20
 WORST_EMULATOR = 1.0  # points; about twice what a good simulator misses real skin by
+WILD_POINTS, WILD_RATIO, MOST_WILD = 4.0, 6.0, 0.05  # a row this far off, and of so few, is a failed run
 LEAST_EFFECT = 0.02  # points over a parameter's range, below which it does nothing
 MOST_SEARCHED, MOST_COMBINATIONS = 200, 6  # combinations of choices: searched for a start, and fitted to a record
 TRIAL_STEPS = 3
@@ -24,6 +25,7 @@ SLOW_COSINES = 20  # of 31; what is faster than these is taken for noise
 class Fits:
     """`warped` and `emulated` are by record. `errors` are the emulator's on the `tested` spectra, unseen by it."""
 
+    runs: Runs
     emulator: Emulator
     inverter: Inverter
     warped: Array
@@ -41,27 +43,46 @@ def rms(differences: Array) -> Array:
 
 
 def fit_records(runs: Runs, targets: Array) -> Fits:
-    run = _run_numbers(runs.unit)
-    tested = run < max(TEST_SHARE * run.max(), FEWEST_TESTED)
-    unit, values = runs.unit[~tested], runs.values[~tested]
-    emulator = Emulator().fit(unit, values)
+    runs, tested, emulator = _emulate(runs)
     simulated = warp(runs.unit, emulator.bends_)
     errors = emulator.predict(simulated[tested]) - runs.values[tested]
     noise = _noise_in(errors)
-    _require_trust(np.sqrt(max(np.mean(errors**2) - noise**2, 0)), "on rows that it has not seen")
+    _require_trust(beyond_noise(np.sqrt(np.mean(errors**2)), noise), "on rows that it has not seen")
 
     is_choice = np.array([axis.is_choice for axis in runs.space.axes])
     is_inert = _effects(emulator, simulated[:500]) < max(LEAST_EFFECT, np.median(rms(errors)) / 4)
+    if is_inert.all():
+        raise InputError("no parameter changes the spectra. Simulate over ranges that span light and dark skin.")
     inverter = Inverter.around(emulator, simulated, is_choice | is_inert)
     warped = _retreat(runs, emulator, *_best_fits(inverter, simulated, is_choice & ~is_inert, targets))
     emulated = emulator.predict(warped)
 
-    # Records gather in corners and between a grid's levels, where no test row may be.
-    order = np.random.default_rng(0).permutation(len(unit))
-    twin = Emulator().fit(unit[order], values[order])
+    # Records gather in corners and between a grid's levels, where no test row may be. A second emulator,
+    # learnt from the rows in another order, shows where the first is guessing.
+    order = np.random.default_rng(0).permutation(np.flatnonzero(~tested))
+    twin = Emulator().fit(runs.unit[order], runs.values[order])
     doubts = twin.predict(warp(unwarp(warped, emulator.bends_), twin.bends_)) - emulated
     _require_trust(np.median(rms(doubts)), "at the parameters that suit real skin")
-    return Fits(emulator, inverter, warped, emulated, is_inert, runs.values[tested], errors, noise, doubts)
+    return Fits(runs, emulator, inverter, warped, emulated, is_inert, runs.values[tested], errors, noise, doubts)
+
+
+def _emulate(runs: Runs) -> tuple[Runs, Array, Emulator]:
+    """The runs without any few that are wildly off, which of them are kept for a test, and an emulator of the rest."""
+    for screenings_left in (2, 1, 0):
+        number = _run_numbers(runs.unit)
+        tested = number < max(TEST_SHARE * number.max(), FEWEST_TESTED)
+        emulator = Emulator().fit(runs.unit[~tested], runs.values[~tested])
+        errors = rms(emulator.predict(warp(runs.unit, emulator.bends_)) - runs.values)
+        wild = errors > max(WILD_POINTS, WILD_RATIO * np.median(errors))
+        if not (screenings_left and 0 < wild.mean() <= MOST_WILD):
+            break
+        runs = runs.without(wild)
+    return runs, tested, emulator
+
+
+def beyond_noise(error: float | Array, noise: float) -> Array:
+    """An RMS error, less the part that is the simulator's own noise."""
+    return np.sqrt(np.maximum(error**2 - noise**2, 0))
 
 
 def _run_numbers(unit: Array) -> Array:
@@ -75,7 +96,7 @@ def _noise_in(errors: Array) -> float:
     return float(np.sqrt(np.mean(dct(errors, norm="ortho")[:, SLOW_COSINES:] ** 2)))
 
 
-def _require_trust(error: float, where: str) -> None:
+def _require_trust(error: float | Array, where: str) -> None:
     if error > WORST_EMULATOR:
         raise InputError(
             f"an emulator of it errs by {error:.1f} points {where}, and the limit is {WORST_EMULATOR:g}. Check that "
@@ -108,10 +129,12 @@ def _best_fits(inverter: Inverter, simulated: Array, is_choice: Array, targets: 
 
 
 def _retreat(runs: Runs, emulator: Emulator, starts: Array, warped: Array) -> Array:
-    """Move each fit back towards its start until it is where the simulator is known to work."""
+    """Move each fit back towards its start, a row that was simulated, until the simulator is known to work there."""
     safe, pending = starts.copy(), np.arange(len(starts))
     for share in np.linspace(0, 1, 8, endpoint=False):
         trial = warped[pending] + share * (starts - warped)[pending]
-        works = runs.vouch_for(unwarp(trial, emulator.bends_), emulator.bends_)
-        safe[pending[works]], pending = trial[works], pending[~works]
+        passed = runs.vouch_for(unwarp(trial, emulator.bends_), emulator.bends_)
+        safe[pending[passed]], pending = trial[passed], pending[~passed]
+        if not len(pending):
+            break
     return safe

@@ -11,9 +11,9 @@ from skinsim.core.threads import one_thread
 from skinsim.simulators import causes, draws
 from skinsim.simulators.correction import Correction
 from skinsim.simulators.emulator import unwarp
-from skinsim.simulators.fits import Fits, fit_records, rms
+from skinsim.simulators.fits import Fits, beyond_noise, fit_records, rms
 from skinsim.simulators.match import Match
-from skinsim.simulators.runs import Runs, runs_of
+from skinsim.simulators.runs import runs_of
 from skinsim.simulators.sample import rows_by_tone, tone_codes
 
 FEWEST_PEOPLE = 10
@@ -39,21 +39,21 @@ def match_simulator(table: pd.DataFrame, records: Array, person: Array, n: int, 
     fits = fit_records(runs, targets)
     made, missing = _tones_made(fits.emulated, targets)
     mix = (tone_shares > 0 if equal_tones else tone_shares) * ~missing
-    parameters = _draw(runs, fits, made, mix, n, rng)
+    parameters = _draw(fits, made, mix, n, rng)
     misfit = _misfit_by_tone(fits, targets, weights, assign_folds(person, 2, seed)[rows])
 
     typical = rng.choice(made, min(RECORDS_FOR_CAUSES, len(made)), replace=False, p=weights[made] / weights[made].sum())
     explained = causes.explained_shares(fits.inverter, targets[typical], fits.warped[typical])
     return Match(
         parameters=parameters,
-        ranges=_ranges(runs, fits, targets, weights, parameters),
+        ranges=_ranges(fits, targets, weights, parameters),
         misfit=misfit,
         by_wavelength=_by_wavelength(fits, targets, weights),
         explained=explained,
         cause=causes.named_cause(explained, *misfit.loc["all", ["misfit", "emulator_error"]]),
         missing_tones=[tone for tone, lacking in zip(TONES, missing, strict=True) if lacking],
         noise=fits.noise,
-        left_out=runs.left_out,
+        left_out=fits.runs.left_out,
         _space=runs.space,
         _emulator=fits.emulator,
         _correction=Correction().fit(fits.warped[made], fits.emulated[made], targets[made]),
@@ -76,12 +76,12 @@ def _tones_made(emulated: Array, targets: Array) -> tuple[Array, Array]:
     return made, missing
 
 
-def _draw(runs: Runs, fits: Fits, made: Array, mix: Array, n: int, rng: np.random.Generator) -> pd.DataFrame:
+def _draw(fits: Fits, made: Array, mix: Array, n: int, rng: np.random.Generator) -> pd.DataFrame:
     warped, emulated, held = fits.warped[made], fits.emulated[made], fits.inverter.held
     tones = tone_codes(emulated)
     weights = mix[tones] / np.bincount(tones)[tones]
     drawn = draws.draw(warped, draws.neighbours_of(warped, emulated, held), weights, held, n, rng)
-    return runs.space.from_unit(unwarp(drawn, fits.emulator.bends_))
+    return fits.runs.space.from_unit(unwarp(drawn, fits.emulator.bends_))
 
 
 def _by_tone(values: Array) -> dict[str, Array]:
@@ -105,30 +105,26 @@ def _misfit_by_tone(fits: Fits, targets: Array, weights: Array, folds: Array) ->
     tested, table = _by_tone(fits.tested), {}
     for tone, rows in _by_tone(targets).items():
         misfit, doubt, left = _median(sizes[rows], weights[rows])
-        unseen = np.median(rms(fits.errors[tested.get(tone, tested["all"])]))
-        table[tone] = {"misfit": misfit, "emulator_error": max(doubt, _without(unseen, fits.noise)), "corrected": left}
+        unseen = beyond_noise(np.median(rms(fits.errors[tested.get(tone, tested["all"])])), fits.noise)
+        table[tone] = {"misfit": misfit, "emulator_error": max(doubt, unseen), "corrected": left}
     return pd.DataFrame(table).T.rename_axis("tone")
-
-
-def _without(error: float, noise: float) -> float:
-    return np.sqrt(max(error**2 - noise**2, 0))
 
 
 def _by_wavelength(fits: Fits, targets: Array, weights: Array) -> pd.DataFrame:
     remainders = targets - fits.emulated
     columns = {tone: np.average(remainders[rows], 0, weights[rows]) for tone, rows in _by_tone(targets).items()}
     columns["rms"] = np.sqrt(np.average(remainders**2, 0, weights))
-    doubts, unseen = np.average(fits.doubts**2, 0, weights), np.mean(fits.errors**2, axis=0) - fits.noise**2
-    columns["emulator_error"] = np.sqrt(np.maximum(doubts, unseen))
+    doubts = np.sqrt(np.average(fits.doubts**2, 0, weights))
+    columns["emulator_error"] = np.maximum(doubts, beyond_noise(rms(fits.errors.T), fits.noise))
     return pd.DataFrame(columns, index=pd.Index(WAVELENGTHS, name="nm"))
 
 
-def _ranges(runs: Runs, fits: Fits, targets: Array, weights: Array, parameters: pd.DataFrame) -> pd.DataFrame:
+def _ranges(fits: Fits, targets: Array, weights: Array, parameters: pd.DataFrame) -> pd.DataFrame:
     noise = np.maximum(rms(targets - fits.emulated), LEAST_NOISE)
     some = slice(RECORDS_FOR_CAUSES * 3)
     uncertainty = _median(fits.inverter.uncertainty(fits.warped[some], noise[some]), weights[some])
-    names, slides = runs.space.names, ~fits.inverter.held
-    corners = runs.space.from_unit(np.outer([0, 1], np.ones(len(names))))
+    names, slides = fits.runs.space.names, ~fits.inverter.held
+    corners = fits.runs.space.from_unit(np.outer([0, 1], np.ones(len(names))))
     simulated, matched = (table[names].select_dtypes("number") for table in (corners, parameters))
     columns = {"lower": simulated.min(), "upper": simulated.max()}
     columns |= {f"{share:.0%}": matched.quantile(share) for share in (0.05, 0.5, 0.95)}

@@ -27,6 +27,11 @@ class Runs:
     failed: Array
     left_out: int
 
+    def without(self, rows: Array) -> "Runs":
+        """The same, with some rows counted as failures."""
+        failed, left_out = np.vstack([self.failed, self.unit[rows]]), self.left_out + int(rows.sum())
+        return Runs(self.space, self.unit[~rows], self.values[~rows], failed, left_out)
+
     def vouch_for(self, unit: Array, bends: Array) -> Array:
         """Whether the simulator is known to work at these parameters: within every range, and not among failures."""
         inside = self.space.was_simulated(unit)

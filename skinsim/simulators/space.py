@@ -58,19 +58,21 @@ class ParameterSpace:
         self.columns = list(parameters.columns)
         self.axes: list[Axis] = []
         self.rules: dict[Hashable, Rule] = {}
+        self.limits: dict[Hashable, Axis] = {}  # of the columns that follow from others
         counts = parameters.select_dtypes("number").nunique()
         on_grid = (counts[counts > 2] <= MOST_GRID_LEVELS).mean() >= 0.5
         for name, column in parameters.items():
-            if rule := _rule_for(column, parameters[self.names].select_dtypes("number")):
+            if rule := _rule_for(column, parameters[[*self.names, *self.limits]].select_dtypes("number")):
                 self.rules[name] = rule
+                if column.nunique() > 1:
+                    self.limits[name] = Axis.of(column)
             else:
                 self.axes.append(Axis.of(column, on_grid))
-            if len(self.axes) > MOST_PARAMETERS:
+            if len(counts.index.intersection(self.names)) > MOST_PARAMETERS:
                 raise InputError(
                     f"more than {MOST_PARAMETERS} parameters vary ({', '.join(map(str, self.names))}). Drop the "
                     "columns that the simulator does not take, or hold the least important parameters fixed."
                 )
-        self.limits = {name: Axis.of(parameters[name]) for name in self.rules if parameters[name].nunique() > 1}
 
     @property
     def names(self) -> list[Hashable]:
@@ -96,9 +98,10 @@ class ParameterSpace:
         return inside
 
     def _unclipped(self, unit: Array) -> pd.DataFrame:
-        free = pd.DataFrame({axis.name: axis.from_unit(column) for axis, column in zip(self.axes, unit.T, strict=True)})
-        following = pd.DataFrame({name: rule(free) for name, rule in self.rules.items()}, index=free.index)
-        return free.join(following)[self.columns]
+        table = pd.DataFrame({axis.name: axis.from_unit(own) for axis, own in zip(self.axes, unit.T, strict=True)})
+        for name, rule in self.rules.items():
+            table[name] = rule(table)
+        return table[self.columns]
 
 
 def _rule_for(column: pd.Series, earlier: pd.DataFrame) -> Rule | None:
@@ -111,7 +114,7 @@ def _rule_for(column: pd.Series, earlier: pd.DataFrame) -> Rule | None:
         return weighted_sum
     positive = earlier.loc[:, (earlier > 0).all()]
     if (column > 0).all() and (log_of_product := _linear(np.log(column), np.log(positive))):
-        return lambda free: np.exp(log_of_product(np.log(free[positive.columns])))
+        return lambda free: np.exp(log_of_product(np.log(free[positive.columns].clip(lower=1e-300))))
     return next(filter(None, (_monotone(column, other) for _, other in earlier.items())), None)
 
 
