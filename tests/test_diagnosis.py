@@ -53,7 +53,7 @@ def test_a_few_measured_candidates_and_a_small_reference_fail_nowhere(faces, tmp
     diagnosis, controls = Diagnosis(small), Controls(small)
     assert diagnosis.match is None
     assert diagnosis.summary()["trials"] == []
-    assert "only 3 distinct" in diagnosis_text.score_caveats(diagnosis.score)
+    assert "than these 3" in diagnosis_text.score_caveats(diagnosis.score)
     assert diagnosis_text.score_rows(diagnosis.scores, controls.tone_mix()).loc["All", "Candidates"] == 3
     assert controls.influence.empty
     assert len(controls.offsets()) == 8

@@ -37,7 +37,7 @@ def score_rows(scores: pd.DataFrame, mix: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_caveats(overall: pd.Series) -> str:
-    small = f"There are only {overall['distinct']} distinct candidates, and more would probably reach further."
+    small = f"More distinct candidates than these {overall['distinct']} would probably reach further."
     copied = "Many candidates copy records of the reference, so their score is no evidence."
     applies = {small: overall["distinct"] < DRAWS, copied: overall["copies"] > COPIED_SHARE * overall["distinct"]}
     return " ".join(sentence for sentence, holds in applies.items() if holds)
@@ -112,7 +112,7 @@ def misfit_by_tone(found: Findings | None) -> str:
     if found is None:
         return ""
     misfits = listing(f"{misfit:.2f} at {tone}" for tone, misfit in found.misfit["misfit"].drop("all").items())
-    return f"The median misfit in points is {misfits}. Dark skin reflects less, so a point is a larger share of it."
+    return f"The median misfit in points is {misfits}."
 
 
 def trial_rows(trials: pd.DataFrame) -> pd.DataFrame:

@@ -28,8 +28,6 @@ MAIN_METHODS = (DEFAULT_METHOD, "two-stage")
 class Diagnosis:
     """What `skinsim score` and `skinsim match` say of the candidates, against the default filter's reference."""
 
-    recommended = None  # until the abstract no longer asks
-
     def __init__(self, study: Study) -> None:
         self.study, self.records = study, records_for(DEFAULT_METHOD, study.reference_for(DEFAULT_METHOD))
         self._reference = as_array(self.records), people(self.records)

@@ -44,7 +44,8 @@ def what_moved(detector: SpectrumFilter, earlier: Array, after: pd.DataFrame) ->
     """For each change of verdict from the earlier spectra to a table from `explain`: its count and median shifts."""
     before, columns = detector.explain(earlier, check_units=False), ["melanin_index", "erythema_index"]
     change = before["verdict"].astype(str) + " → " + after["verdict"].astype(str)
-    groups = (after[columns] - before[columns]).groupby(change)
+    moved = before["verdict"] != after["verdict"]
+    groups = (after[columns] - before[columns])[moved].groupby(change[moved])
     return groups.median().assign(count=groups.size())[["count", *columns]]
 
 

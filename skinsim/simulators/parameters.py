@@ -20,6 +20,9 @@ NOT_PARAMETERS = {
     "a*",
     "b*",
     "ita",
+    "start_nm",
+    "end_nm",
+    "step_nm",
     CORRECTION_SIZE,
 }
 

@@ -14,6 +14,7 @@ from skinsim.simulators.space import MOST_COLUMNS, MOST_LEVELS, ParameterSpace
 
 FEWEST_ROWS, ROWS_PER_PARAMETER = 100, 40
 MOST_ROWS = 20_000  # more would not make the emulator better
+NEIGHBOURS, CLUSTERED = 5, 0.15  # failures cluster if this much more of their neighbours fail than by chance
 PLAUSIBLE = (-10, 110)  # percent: a Monte Carlo simulator's noise may pass 0 or 100
 
 
@@ -35,10 +36,17 @@ class Runs:
     def vouch_for(self, unit: Array, bends: Array) -> Array:
         """Whether the simulator is known to work at these parameters: within every range, and not among failures."""
         inside = self.space.was_simulated(unit)
-        if len(self.failed):
-            _, closest = KDTree(warp(np.vstack([self.failed, self.unit]), bends)).query(warp(unit, bends), 5)
-            inside &= (closest < len(self.failed)).sum(axis=1) < 2  # a lone failure is taken for chance
-        return inside
+        if not len(self.failed):
+            return inside
+        tree = KDTree(warp(np.vstack([self.failed, self.unit]), bends))
+
+        def neighbour_failed(points: Array) -> Array:
+            return tree.query(warp(points, bends), NEIGHBOURS)[1] < len(self.failed)
+
+        # Failures that strike at random mark out no region to avoid.
+        if neighbour_failed(self.failed[:300])[:, 1:].mean() < len(self.failed) / tree.n + CLUSTERED:
+            return inside
+        return inside & (neighbour_failed(unit).sum(axis=1) < 2)
 
 
 def runs_of(table: pd.DataFrame, rng: np.random.Generator) -> Runs:
