@@ -1,6 +1,7 @@
 """`skinsim` and `python -m skinsim`."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -19,7 +20,12 @@ def run() -> int:
     gc.set_threshold(100_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a pipe on Windows is not UTF-8
     _unwind_when_told_to_stop()
-    status = main()
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; Python would flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
     gc.freeze()
     return status
 

@@ -60,6 +60,9 @@ class Checkpoints:
                 files.save(path, key, result)
             except OSError as error:
                 log.warning("Could not keep %s for next time (%s)", name, error.strerror)
+            # Read back, since an array's layout in memory changes the last digits of sums over it.
+            with suppress(Exception):
+                result = files.load(path, key)
             return result
 
 
