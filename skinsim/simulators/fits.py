@@ -43,7 +43,10 @@ def rms(differences: Array) -> Array:
 
 
 def fit_records(runs: Runs, targets: Array) -> Fits:
-    runs, tested, emulator = _emulate(runs)
+    tested, emulator = _emulate(runs)
+    if _far_from(emulator, runs).any() and 0 < (wild := _wild_rows(runs)).mean() <= MOST_WILD:
+        runs = runs.without(wild)
+        tested, emulator = _emulate(runs)
     simulated = warp(runs.unit, emulator.bends_)
     errors = emulator.predict(simulated[tested]) - runs.values[tested]
     noise = _noise_in(errors)
@@ -66,18 +69,30 @@ def fit_records(runs: Runs, targets: Array) -> Fits:
     return Fits(runs, emulator, inverter, warped, emulated, is_inert, runs.values[tested], errors, noise, doubts)
 
 
-def _emulate(runs: Runs) -> tuple[Runs, Array, Emulator]:
-    """The runs without any few that are wildly off, which of them are kept for a test, and an emulator of the rest."""
-    for screenings_left in (2, 1, 0):
-        number = _run_numbers(runs.unit)
-        tested = number < max(TEST_SHARE * number.max(), FEWEST_TESTED)
-        emulator = Emulator().fit(runs.unit[~tested], runs.values[~tested])
-        errors = rms(emulator.predict(warp(runs.unit, emulator.bends_)) - runs.values)
-        wild = errors > max(WILD_POINTS, WILD_RATIO * np.median(errors))
-        if not (screenings_left and 0 < wild.mean() <= MOST_WILD):
-            break
-        runs = runs.without(wild)
-    return runs, tested, emulator
+def _emulate(runs: Runs) -> tuple[Array, Emulator]:
+    """Which rows are kept for a test, and an emulator of the rest."""
+    number = _run_numbers(runs.unit)
+    tested = number < max(TEST_SHARE * number.max(), FEWEST_TESTED)
+    return tested, Emulator().fit(runs.unit[~tested], runs.values[~tested])
+
+
+def _far_from(emulator: Emulator, runs: Runs) -> Array:
+    errors = rms(emulator.predict(warp(runs.unit, emulator.bends_)) - runs.values)
+    return errors > max(WILD_POINTS, WILD_RATIO * np.median(errors))
+
+
+def _wild_rows(runs: Runs) -> Array:
+    """The rows that are far from an emulator which no such row has bent.
+
+    An emulator can pass through a wild row that it learns from, so each half of the rows first judges the other.
+    """
+
+    def judged_by(rows: Array) -> Array:
+        return _far_from(Emulator().fit(runs.unit[rows], runs.values[rows]), runs)
+
+    odd = np.arange(len(runs.unit)) % 2 == 1
+    suspect = np.where(odd, judged_by(~odd), judged_by(odd))
+    return judged_by(~suspect)
 
 
 def beyond_noise(error: float | Array, noise: float) -> Array:
