@@ -10,8 +10,8 @@ _CHECKOUT, _INSTALLED = Path(__file__).parents[2], Path(__file__).parents[1] / "
 SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is_dir() else _CHECKOUT))
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_SLOWEST = ("2-embeddings", "5-better-methods", "6-diagnosis")
-_QUOTING = ("0-abstract", "8-record")  # they need the others' fits
+# The first two need the same comparison of filters, and split it between them.
+_SLOWEST = ("5-better-methods", "0-abstract", "2-embeddings", "6-diagnosis", "3-bvcm")
 
 
 def read_source(path: Path) -> str:
@@ -34,6 +34,4 @@ def chapter_names(sources: Path = SOURCES) -> list[str]:
 
 def slowest_first(names: list[str]) -> list[str]:
     """The order in which to start the chapters, so that the kernels finish together and seldom wait for a fit."""
-    slow = [name for name in _SLOWEST if name in names]
-    last = [name for name in _QUOTING if name in names]
-    return [*slow, *(name for name in names if name not in slow + last), *last]
+    return [name for name in _SLOWEST if name in names] + [name for name in names if name not in _SLOWEST]
