@@ -24,6 +24,7 @@ test: $(ENV)/.ready
 	$(RUN) pytest $(ARGS)
 
 bench: $(ENV)/.ready .env-bench/.ready
+	$(RUN) python -m pip install --quiet --no-deps prdc
 	$(RUN) python -m benchmarks --peers "$(BENCH_ENV)/bin/python" $(ARGS)
 
 # The parts of the docs that are generated.
