@@ -17,7 +17,7 @@ dependencies:
   - threadpoolctl>=3.5
   # Tables
   - pandas>=3
-  - pyarrow>=19
+  - pyarrow>=19.0.1
   - python-calamine>=0.6
   - xlsxwriter>=3.2
   - beautifulsoup4>=4.13.1
