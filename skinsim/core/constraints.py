@@ -4,7 +4,7 @@ from functools import cache
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, InstanceOf, TypeAdapter, ValidationError
 
 from skinsim.core.errors import InputError
 
@@ -21,9 +21,11 @@ type QuantileRange = Annotated[tuple[Quantile, Quantile], AfterValidator(ascendi
 type Positive = Annotated[float, Field(gt=0)]
 type Count = Annotated[int, Field(ge=1)]
 type Band = Annotated[int, Field(ge=400, le=700, multiple_of=10)]
-type RandomState = Annotated[int, Field(ge=0, lt=2**32)] | np.random.Generator | np.random.RandomState | None
+type RandomState = (
+    Annotated[int, Field(ge=0, lt=2**32)] | InstanceOf[np.random.Generator] | InstanceOf[np.random.RandomState] | None
+)
 
-_CONFIG = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+_CONFIG = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 @cache

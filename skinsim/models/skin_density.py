@@ -59,7 +59,7 @@ class SkinDensity(BaseEstimator):
         # Axes along which Σₖ is diagonal and white noise has unit variance, so that any σ costs only a division.
         stretch = 2 * self.mixture_.means_[:, :, None]
         self.variances_, rotations = np.linalg.eigh(stretch * self.mixture_.scales_ * stretch.mT)
-        self.axes_ = (stretch * rotations).mT
+        self.axes_ = np.ascontiguousarray((stretch * rotations).mT)  # as a checkpoint gives them back
         return self
 
     def _instrument_blur(self, means: Array) -> Array:
