@@ -56,7 +56,7 @@ def test_a_few_measured_candidates_and_a_small_reference_fail_nowhere(faces, tmp
     assert "than these 3" in diagnosis_text.score_caveats(diagnosis.score)
     assert diagnosis_text.score_rows(diagnosis.scores, controls.tone_mix()).loc["All", "Candidates"] == 3
     assert controls.influence.empty
-    assert len(controls.offsets()) == 8
+    assert len(controls.offsets) == 8
 
 
 def test_pairs_have_the_closest_tone_or_are_left_out(faces, bioskin):

@@ -32,7 +32,7 @@ def test_the_tutorial_runs_and_its_figures_hold(tmp_path, monkeypatch, capsys):
 
     table = skinsim.score("first.csv", "matched.csv", "improved.csv", names["training"])
     stated = re.findall(r"(?:It scores|now scores|score rises to|spectra score) about (0\.\d+)", text)
-    assert table.query("tone == 'all'")["score"].tolist() == pytest.approx(list(map(float, stated)), abs=0.06)
+    assert table.query("tone == 'all'")["score"].tolist() == pytest.approx(list(map(float, stated)), abs=0.03)
     misfits = re.findall(r"^all +(0\.\d\d) +0\.0\d +0\.\d\d$", printed, re.MULTILINE)
     assert [f"{float(misfit):.1f}" for misfit in misfits] == re.findall(r"about (0\.\d) points", text)
     for words in ("thickness_um (upper), scattering (lower)", "Cause: none", "improved.csv scores higher than matched"):

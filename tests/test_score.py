@@ -165,7 +165,8 @@ def test_the_command_writes_the_python_table(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     as_table(physical(1200, surface=False)).to_csv("old.csv", index=False)
     as_table(physical(1200) / 100).to_csv("new.csv", index=False)
-    assert main(["score", "old.csv", "new.csv"]) == 0
+    kubelka_munk().draw(7).to_csv("inputs.csv", index=False)
+    assert main(["score", "old.csv", "new.csv", "--parameters", "inputs.csv"]) == 0
     written = pd.read_csv("old-score.csv")
     pd.testing.assert_frame_equal(written, skinsim.score(["old.csv", "new.csv"]), check_dtype=False)
     assert written["tone"].tolist() == [*TONES, "all"] * 2

@@ -29,6 +29,11 @@ def score_settings(options: Mapping[str, Any]) -> Settings:
     return Settings.checked(options).limited_to(READING_SETTINGS | settings_behind(DEFAULT_METHOD), "score")
 
 
+def for_reading(settings: Settings, count: int) -> Settings:
+    """Parameters play no part in a score, and one table of them need not fit each of several files."""
+    return settings.model_copy(update={"parameters": None}) if count > 1 else settings
+
+
 def sample_of(name: str, chunks: Iterable[Spectra]) -> Sample:
     corrected = False
 
@@ -90,6 +95,7 @@ def score(*sets: Source | list[Source] | Mapping[str, Source], **options: Any) -
     settings, named = score_settings(options), _named(sets)
     if not named:
         raise InputError("Give at least one file, array or table to score.")
-    samples = [(name, sample_of(name, _chunks(source, settings))) for name, source in named]
+    reading = for_reading(settings, len(named))
+    samples = [(name, sample_of(name, _chunks(source, reading))) for name, source in named]
     scorer = reference_and_scorer(settings)[1]
     return score_table([name for name, _ in named], [scored(scorer, name, sample) for name, sample in samples])

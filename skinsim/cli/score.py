@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
-    from skinsim.api.score import reference_and_scorer, sample_of, score_settings, scored
+    from skinsim.api.score import for_reading, reference_and_scorer, sample_of, score_settings, scored
     from skinsim.cli.outputs import destination, stem_of, with_progress
     from skinsim.core.spectra import with_offset
     from skinsim.data.writing import write_table
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
     offset = f", with {settings.offset:g} points added" if settings.offset else ""
     with destination(arguments.output, f"{stem_of(files[0])}-score", [*files, *settings.input_paths()]) as output:
         for file in files:
-            source = open_file(file, settings)
+            source = open_file(file, for_reading(settings, len(files)))
             chunks = (with_offset(chunk, settings.offset) for chunk in with_progress(source.chunks(), source.size))
             samples.append(sample_of(str(file), chunks))
             lines.append(f"Read:       {file}: {source.description}{offset}")

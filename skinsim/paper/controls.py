@@ -18,7 +18,7 @@ SURFACE = 3  # points: about what the skin's surface reflects
 MOST_COMPARED, FEWEST_COMPARED = 4000, 5
 TONE_GAP = 2.0  # in melanin index: the most by which a candidate may differ from the record that it is paired with
 PATTERN_CLASSES = {"MI < 50": (-np.inf, 50), "MI 50–75": (50, 75), "MI 75–100": (75, 100), "MI ≥ 100": (100, np.inf)}
-FEWEST_FOR_PARAMETERS, MOST_SHOWN_PARAMETERS = 100, 6
+FEWEST_FOR_PARAMETERS, MOST_SHOWN_PARAMETERS = 100, 3
 
 
 def same_tone_pairs(candidates: Array, real: Array) -> tuple[Array, Array]:
@@ -44,6 +44,7 @@ class Controls:
         shares = {name: pd.Series(own).value_counts(normalize=True) for name, own in sets.items()}
         return pd.DataFrame(shares).join(accepted).reindex(TONES)
 
+    @cached_property
     def offsets(self) -> pd.DataFrame:
         """The share accepted of pairs of the same tone, as they are and with the surface taken away or added.
 

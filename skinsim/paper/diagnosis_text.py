@@ -50,13 +50,22 @@ def in_reference_mix(mix: pd.DataFrame) -> str:
     return pct(known["calibrated"] @ known["reference"] / weight if weight else np.nan)
 
 
+def surface_verdict(controls: Controls) -> str:
+    _, real_less, _, candidates_plus = controls.offsets.iloc[:4].to_numpy()
+    known = np.isfinite(real_less + candidates_plus)
+    if not known.any():
+        return ""
+    real, own = (pct(shares[known].mean(), 0) for shares in (real_less, candidates_plus))
+    return f"Averaged over the tones, {real} of real skin passes without them, and {own} of the candidates with them."
+
+
 def patterns(controls: Controls) -> str:
     linear, quadratic = (controls.darkest_pattern(mean) for mean in ("Linear", "Quadratic"))
     if linear.hasnans:
         return "Too few candidates have real skin of their tone for us to compare the two."
     verdict = "mostly the model's" if linear["correlation"] > SHARED_PATTERN else "not clearly the model's"
     return (
-        f"In the darkest panel of the figure, the candidates' largest departure is {_departure(linear)}. The two "
+        f"In the darkest panel, the candidates' largest departure is {_departure(linear)}. The two "
         f"patterns have a correlation of {num(linear['correlation'], 2)}, so this one is {verdict}. With a quadratic "
         f"mean, the largest is {_departure(quadratic)}. Both rest on {num(linear['pairs'])} pairs."
     )
@@ -112,7 +121,7 @@ def misfit_by_tone(found: Findings | None) -> str:
     if found is None:
         return ""
     misfits = listing(f"{misfit:.2f} at {tone}" for tone, misfit in found.misfit["misfit"].drop("all").items())
-    return f"The median misfit in points is {misfits}."
+    return f"The median misfit is {misfits}."
 
 
 def trial_rows(trials: pd.DataFrame) -> pd.DataFrame:

@@ -35,10 +35,10 @@ def loop_scores(trials: pd.DataFrame) -> Figure:
 
 
 @drawn_later
-def swatches(groups: Mapping[str, pd.DataFrame], rows: int = 4, columns: int = 30) -> Figure:
+def swatches(groups: Mapping[str, pd.DataFrame], rows: int = 2, columns: int = 30) -> Figure:
     """For each table from `colours`, tiles at even quantiles of lightness, light to dark."""
     figure, axes = style.panels(
-        [f"{style.short(name)} ({len(table):,})" for name, table in groups.items()], "", "", 1, 1.4, ""
+        [f"{style.short(name)} ({len(table):,})" for name, table in groups.items()], "", "", 1, 0.85, ""
     )
     for ax, table in zip(axes, groups.values(), strict=True):
         ax.set_axis_off()

@@ -86,6 +86,7 @@ class Scorer:
 
     def _intervals(self, estimate: Array, variances: Array, distinct: Array, people: Array) -> tuple[Array, Array]:
         trials = np.array([distinct, people, np.where(distinct > 0, np.minimum(distinct, people), people)])
+        variances[0, :-1] = 0  # a tone's acceptance is a plain count of trials
         low, high = wilson_interval(estimate, variances, trials)
         high[2] = np.minimum(high[2], np.nan_to_num(high[0], nan=1) * high[1])
         # The jackknife sees no doubt in a tone whose few spectra all fare alike, so the tones' own intervals
