@@ -15,6 +15,7 @@ from skinsim.evaluation.metrics import shares_by
 from skinsim.filters.base import SpectrumFilter
 
 UNCLEANED, UNSEEN_LAB = "real, uncleaned", "real, lab unseen"
+FEWEST_PEOPLE = 20  # behind a share that the paper shows without an interval
 
 
 class Contender(NamedTuple):
@@ -33,14 +34,29 @@ class Outcome(NamedTuple):
         """The share that each filter (columns) accepts of each tone, site or lab."""
         return (self.decisions >= 0).where(self.decisions.notna()).astype(float).groupby(self.facts[by]).mean()
 
+    def firm_shares(self, by: str) -> pd.DataFrame:
+        """The same, for the groups that were tried and have enough people."""
+        enough = self.facts.groupby(by)["person"].nunique() >= FEWEST_PEOPLE
+        return self.shares(by)[enough].dropna(how="all")
+
+    def worst(self, by: str) -> pd.Series:
+        """Each filter's lowest firm share; NaN unless there are groups to compare."""
+        shares = self.firm_shares(by)
+        return shares.min().where(shares.count() > 1)
+
+    def darkest(self) -> pd.Series:
+        """Each filter's share in the darkest tone that has enough people."""
+        return self.firm_shares("tone").tail(1).max()
+
     def overall(self) -> pd.Series:
         by_tone = self.shares("tone")
         weights = by_tone.notna().mul(self.tone_sizes[by_tone.index], axis=0)
         return (by_tone * weights).sum() / weights.sum()
 
     def by_tone(self, method: str) -> pd.Series:
-        """One filter's share over all tones, then in each."""
-        return pd.concat([pd.Series({"All": self.overall()[method]}), self.shares("tone")[method].reindex(TONES)])
+        """One filter's share over all tones, then in each that has enough people."""
+        tones = self.firm_shares("tone")[method].reindex(TONES)
+        return pd.concat([pd.Series({"All": self.overall()[method]}), tones])
 
     def intervals(self, method: str, by: str = "tone") -> pd.DataFrame:
         """One filter's shares, with intervals over people."""

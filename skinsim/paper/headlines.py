@@ -8,7 +8,7 @@ import pandas as pd
 
 from skinsim.core.indices import CLASS_EDGES, melanin_index, tone_class
 from skinsim.core.people import people
-from skinsim.evaluation.comparison import UNSEEN_LAB, Comparison, Outcome
+from skinsim.evaluation.comparison import FEWEST_PEOPLE, UNSEEN_LAB, Comparison
 from skinsim.evaluation.experiment import REAL
 from skinsim.evaluation.metrics import shares_by
 from skinsim.filters.registry import DEFAULT_METHOD
@@ -16,15 +16,8 @@ from skinsim.paper.loop import AS_SAMPLED, MATCHED, PEOPLE, WITH_SURFACE
 from skinsim.paper.study import Study
 from skinsim.paper.trials import EARTH, NIST
 
-FEWEST_PEOPLE = 20
 SHOWN_METHODS = (DEFAULT_METHOD, "two-stage", "Gaussian mixture")
 type Panels = dict[str, dict[str, pd.DataFrame]]
-
-
-def firm_shares(outcome: Outcome, by: str) -> pd.DataFrame:
-    """Each filter's share in every tone, site or lab that has enough people, and could be tried."""
-    counts = outcome.facts.groupby(by)["person"].nunique()
-    return outcome.shares(by)[counts >= FEWEST_PEOPLE].dropna(subset=DEFAULT_METHOD)
 
 
 class Headline(NamedTuple):
@@ -39,18 +32,14 @@ class Headline(NamedTuple):
 
 
 def headline(comparison: Comparison, method: str) -> Headline:
-    def worst(shares: pd.DataFrame) -> float:
-        return shares[method].min() if len(shares) > 1 else np.nan
-
     real, nist = comparison.of(REAL), comparison.of(NIST)
-    parabolas = firm_shares(comparison.of("parabola"), "tone")[method]
     return Headline(
         real.overall()[method],
-        worst(firm_shares(real, "tone")),
-        worst(firm_shares(comparison.of(UNSEEN_LAB), "lab")),
+        real.worst("tone")[method],
+        comparison.of(UNSEEN_LAB).worst("lab")[method],
         nist.overall()[method] if len(nist.facts) >= FEWEST_PEOPLE else np.nan,
         comparison.of(EARTH).overall()[method],
-        parabolas.iloc[-1] if len(parabolas) else np.nan,
+        comparison.of("parabola").darkest()[method],
     )
 
 

@@ -105,24 +105,20 @@ def verdict_table(comparison: Comparison) -> pd.DataFrame:
 
 def scoreboard(comparison: Comparison) -> pd.DataFrame:
     """A row per filter: first skin, which it should accept, then what it should not."""
-
-    def darkest(kind: str) -> pd.Series:
-        return comparison.of(kind).shares("tone").iloc[-1]
-
-    summary = comparison.summary()
+    real = comparison.of(REAL)
     columns = {
-        "Real": summary["Real"],
-        "Worst tone": summary["Real, worst tone"],
-        "Worst site": summary["Real, worst site"],
-        "Worst unseen lab": summary["Unseen lab, worst"],
+        "Real": real.overall(),
+        "Worst tone": real.worst("tone"),
+        "Worst site": real.worst("site"),
+        "Worst unseen lab": comparison.of(UNSEEN_LAB).worst("lab"),
         "NIST": comparison.of(NIST).overall(),
         "Noisy skin": comparison.of(REAL, 0.3).overall(),
-        "Half-size fakes": summary["Half-size fakes"],
-        "Dark parabolas": darkest("parabola"),
-        "Dark faults": pd.concat([darkest(kind) for kind in CORRUPTIONS], axis=1).mean(axis=1),
+        "Half-size fakes": comparison.of(HALF_FAKE).overall(),
+        "Dark parabolas": comparison.of("parabola").darkest(),
+        "Dark faults": pd.concat([comparison.of(kind).darkest() for kind in CORRUPTIONS], axis=1).mean(axis=1),
         "Earth": comparison.of(EARTH).overall(),
     }
-    return pd.DataFrame(columns).loc[summary.index].dropna(axis=1, how="all").dropna(how="all")
+    return pd.DataFrame(columns).loc[real.decisions.columns].dropna(axis=1, how="all").dropna(how="all")
 
 
 def noise_curves(comparison: Comparison) -> dict[str, dict[str, pd.Series]]:
