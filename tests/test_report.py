@@ -200,6 +200,8 @@ def test_a_wide_table_on_a_phone_keeps_its_row_names_and_says_that_it_scrolls(ph
         roomLeft: frame.right - name.right,
       };
     })"""
+    phone.bring_to_front()
+    phone.wait_for_selector(".sideways-hint.needed")
     tables = phone.eval_on_selector_all("main .cell-output-display:has(table)", scrolled_to_the_end)
     wide = [table for table in tables if table["scrolls"]]
     assert len(wide) > 3
