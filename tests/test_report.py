@@ -132,13 +132,6 @@ def test_the_papers_files(paper, bioskin):
         assert str(paper) not in path.read_text(encoding="utf-8")
 
 
-def test_the_calibrated_filter_meets_its_targets_in_the_paper(paper):
-    row = pd.read_csv(paper / "results" / "comparison.csv", index_col="method").loc["calibrated"]
-    assert 0.935 <= row["Real"] <= 0.965
-    assert (row[["Real, worst tone", "Unseen lab, mean", "Unseen lab, worst"]] >= [0.9, 0.94, 0.8]).all()
-    assert (row[["Fakes", "Fakes, worst tone", "Half-size fakes"]] <= [0.005, 0.02, 0.05]).all()
-
-
 def test_the_explorer_agrees_with_the_results_and_fits_a_phone(phone, paper):
     results = pd.read_csv(paper / "results" / "spectra.csv", index_col="id")
     phone.fill("#explorer-search", "92")

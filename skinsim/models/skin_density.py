@@ -36,13 +36,14 @@ def tone_weights(tones: Array, person: Array) -> Array:
 class SkinDensity(BaseEstimator):
     """f(x) = Σₖ πₖ t₃(x; μₖ, Σₖ), where Σₖ is the scatter of x = √R plus `tolerance` times that of instruments.
 
-    For a spectrum with noise σ, each distance is taken under Σₖ + (`noise_allowance` · σ)² Dₖ, where
-    Dₖ = diag(1 / 4μₖ²) is white noise in R on the scale of roots. The components keep their heights.
+    For a spectrum with noise σ, each distance is taken under Σₖ + (`noise_allowance` · σ · μ̄ₖ / x̄)² Dₖ.
+    Dₖ = diag(1 / 4μₖ²) is white noise in R on the scale of roots, and the ratio of means over the bands carries
+    it from the component's level to the spectrum's. The components keep their heights.
     """
 
     n_components: int
     tolerance: float = 1.0
-    noise_allowance: float = 1.6  # over 1, since the noise adds to the distance in every direction
+    noise_allowance: float = 1.5  # over 1, since the noise adds to the distance in every direction
 
     def fit(self, values: Array, person: Array, rng: np.random.Generator) -> Self:
         tones = melanin_index(values)
@@ -68,17 +69,18 @@ class SkinDensity(BaseEstimator):
         blur = covariances / (4 * means[:, :, None] * means[:, None, :])
         return self.tolerance * blur + 1e-8 * np.eye(means.shape[1])
 
-    def _along_axes(self, component: int, roots: Array, noise: Array) -> tuple[Array, Array]:
+    def _along_axes(self, component: int, roots: Array, relative_noise: Array) -> tuple[Array, Array]:
         """Each spectrum's coordinates about a component's mean, and their variances: both (axis, spectrum)."""
-        axes = self.axes_[component]
+        axes, mean = self.axes_[component], self.mixture_.means_[component]
         coordinates = axes @ roots.T
-        coordinates -= (axes @ self.mixture_.means_[component])[:, None]
-        return coordinates, self.variances_[component, :, None] + (self.noise_allowance * noise) ** 2
+        coordinates -= (axes @ mean)[:, None]
+        allowance = self.noise_allowance * mean.mean() * relative_noise
+        return coordinates, self.variances_[component, :, None] + allowance**2
 
-    def _log_terms(self, roots: Array, noise: Array) -> Array:
+    def _log_terms(self, roots: Array, relative_noise: Array) -> Array:
         distances = np.empty((len(self.axes_), len(roots)))
         for component, distance in enumerate(distances):
-            coordinates, variances = self._along_axes(component, roots, noise)
+            coordinates, variances = self._along_axes(component, roots, relative_noise)
             coordinates *= coordinates
             coordinates /= variances
             coordinates.sum(axis=0, out=distance)
@@ -86,7 +88,8 @@ class SkinDensity(BaseEstimator):
 
     def log_density(self, values: Array, noise: Array) -> Array:
         """log f(√R), for spectra and their noise SDs in points."""
-        return log_sum(self._log_terms(np.sqrt(values), noise))
+        roots = np.sqrt(values)
+        return log_sum(self._log_terms(roots, noise / roots.mean(axis=1)))
 
     def log_tone_density(self, reds: Array) -> Array:
         """log f(√R680)."""
@@ -95,11 +98,12 @@ class SkinDensity(BaseEstimator):
     def departure(self, values: Array, noise: Array) -> Departure:
         """Of all `BUMPS` b, the one of largest z² = (bᵀP(x - μ))² / bᵀPb under the likeliest component."""
         roots = np.sqrt(values)
-        likeliest = self._log_terms(roots, noise).argmax(axis=0)
+        relative_noise = noise / roots.mean(axis=1)
+        likeliest = self._log_terms(roots, relative_noise).argmax(axis=0)
         found = Departure(np.empty(len(values), int), np.empty(len(values)), np.empty(len(values)))
         for component in np.unique(likeliest):
             rows = np.flatnonzero(likeliest == component)
-            coordinates, variances = self._along_axes(component, roots[rows], noise[rows])
+            coordinates, variances = self._along_axes(component, roots[rows], relative_noise[rows])
             bumps = self.axes_[component] @ BUMPS.T
             weighted = coordinates / variances
             matches = weighted.T @ bumps
