@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
         reference, match = reference_and_match(str(file), table, n, arguments.tones, settings)
         write_table(match.parameters, output)
     offset = f", with {settings.offset:g} points added" if settings.offset else ""
-    print(f"Read:       {file}: {source.description}{offset}\nReference:  {reference.description}")
+    print(f"Read:       {file}: {source.description}{offset}\nReference:  {reference.describe(cleaned=False)}")
     report = "\n".join([*_parameters(match), *_misfit(match)])
     print(report.replace("–", "-").replace("≥", ">="))  # plain signs, which every terminal's encoding has
     print(f"\nWrote {output}: {n:,} parameter sets to run next")

@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
         reference, scorer = reference_and_scorer(settings)
         results = [scored(scorer, name, sample) for name, sample in zip(names, samples, strict=True)]
         write_table(score_table(names, results), output)
-    print("\n".join([*lines, f"Reference:  {reference.description}"]))
+    print("\n".join([*lines, f"Reference:  {reference.describe(cleaned=False)}"]))
     print("", _side_by_side(names, results), "", *_comparisons(names, results), f"Wrote {output}", sep="\n")
 
 

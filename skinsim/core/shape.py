@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skinsim.core.spectra import BANDS, Array, Spectra, as_array
+from skinsim.core.threads import one_thread
 
 
 def logit(percent: Array) -> Array:
@@ -27,7 +28,8 @@ def derivative(spectra: Spectra) -> Array:
     matrix = np.zeros((len(BANDS), len(BANDS)))
     for band, start in enumerate(np.clip(np.arange(len(BANDS)) - 2, 0, len(BANDS) - 5)):
         matrix[start : start + 5, band] = slopes[band - start]
-    return as_array(spectra) @ matrix
+    with one_thread():  # or the last digits, and the checkpoints that follow from them, would depend on the cores
+        return as_array(spectra) @ matrix
 
 
 def is_clean(spectra: Spectra, max_sd: float) -> Array:

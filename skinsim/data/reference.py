@@ -50,10 +50,6 @@ class Reference:
         return self.summary + kept + left_out
 
     @property
-    def description(self) -> str:
-        return self.describe()
-
-    @property
     def clean_records(self) -> pd.DataFrame:
         return self.records[self.is_clean].reset_index(drop=True)
 

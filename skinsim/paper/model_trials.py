@@ -36,8 +36,8 @@ def _central_indices(training: pd.DataFrame, published: PublishedGenerator) -> A
     return pairs[published.two_stage.stage1_distance(pairs).argmin()]
 
 
-def generator_comparison(study: Study) -> tuple[dict[str, Array], pd.DataFrame]:
-    """Spectra from skinsim's two generators beside held-out people's, and how real they and two baselines look."""
+def generator_comparison(study: Study) -> pd.DataFrame:
+    """How real the spectra of skinsim's two generators and of two baselines look, beside held-out people's."""
     training, test = study.split(study.reference_records, "subject")
     known, count, rng = as_array(training), len(test), np.random.default_rng(study.seed)
     published = PublishedGenerator(study.fit("two-stage", training))
@@ -61,4 +61,4 @@ def generator_comparison(study: Study) -> tuple[dict[str, Array], pd.DataFrame]:
     for name, generator in generators.items():
         misses = index_pairs(generator.sample(count, melanin, erythema, rng)) - request
         table.loc[name, ["MI error", "EI error"]] = np.sqrt((misses**2).mean(axis=0))
-    return {"Held-out people": as_array(test)} | drawn, table
+    return table
