@@ -63,11 +63,12 @@ def patterns(controls: Controls) -> str:
     linear, quadratic = (controls.darkest_pattern(mean) for mean in ("Linear", "Quadratic"))
     if linear.hasnans:
         return "Too few candidates have real skin of their tone for us to compare the two."
-    verdict = "mostly the model's" if linear["correlation"] > SHARED_PATTERN else "not clearly the model's"
+    shared = linear["correlation"] > SHARED_PATTERN and linear["real"] / linear["candidates"] > 0.5
+    verdict = "mostly the model's" if shared else "not clearly the model's"
     return (
         f"In the darkest panel, the candidates' largest departure is {_departure(linear)}. The two "
-        f"patterns have a correlation of {num(linear['correlation'], 2)}, so this one is {verdict}. With a quadratic "
-        f"mean, the largest is {_departure(quadratic)}. Both rest on {num(linear['pairs'])} pairs."
+        f"patterns have a correlation of {num(linear['correlation'], 2)}, and this departure is {verdict}. "
+        f"With a quadratic mean, the largest is {_departure(quadratic)}. Both rest on {num(linear['pairs'])} pairs."
     )
 
 
@@ -84,6 +85,12 @@ def departure_panels(controls: Controls) -> dict[str, dict[str, pd.Series]]:
 
 def shares(by_name: pd.Series) -> str:
     return listing(f"{pct(share, 0)} for {name}" for name, share in by_name.items())
+
+
+def why_unmatched(study: Study, refusal: str | None) -> str:
+    if study.simulator_parameters.empty:
+        return "The candidates come with no parameters, so there is nothing to match."
+    return f"The candidates were not matched, because {refusal}"
 
 
 def match_findings(found: Findings | None) -> str:
