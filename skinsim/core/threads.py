@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from math import ceil
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from skinsim.core.spectra import BLOCK, Array
+from skinsim.core.spectra import Array
 
-FEWEST_BLOCKS_FOR_THREADS = 4
+MOST_ROWS = 8192  # in a block; with fewer, the threads spend their time handing over the interpreter's lock
 
 
 @cache
@@ -28,10 +29,10 @@ def one_thread() -> Iterator[None]:
 
 def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
     """The function of each block of rows, on as many threads as BLAS may use."""
-    blocks = np.split(values, range(BLOCK, len(values), BLOCK))
+    blocks = np.array_split(values, max(ceil(len(values) / MOST_ROWS), 1))
     threads = min((library["num_threads"] for library in _libraries().select(user_api="blas").info()), default=1)
     with one_thread():
-        if threads == 1 or len(blocks) < FEWEST_BLOCKS_FOR_THREADS:
+        if threads == 1 or len(blocks) == 1:
             return [function(block) for block in blocks]
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(function, blocks))

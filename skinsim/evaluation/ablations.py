@@ -1,6 +1,7 @@
 """The calibrated filter with one part taken out."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from skinsim.core.spectra import Array
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.skin_density import SkinDensity
 
+NOTHING = ""
 EDGE, NOISE, INSTRUMENTS, TONES, MIXTURE = PARTS = (
     "blood test",
     "noise term",
@@ -19,9 +21,11 @@ EDGE, NOISE, INSTRUMENTS, TONES, MIXTURE = PARTS = (
 
 @dataclass(repr=False, eq=False)
 class AblatedFilter(CalibratedFilter):
-    """It lacks one of `PARTS`, and is calibrated without it."""
+    """It lacks one of `PARTS`, or `NOTHING`, and is calibrated without it."""
 
-    without: str = EDGE
+    n_folds: ClassVar[int] = 3  # there are many of these to fit
+
+    without: str = NOTHING
 
     def _shortfalls(self, values: Array, noise: Array) -> Array:
         edge, *others = super()._shortfalls(values, noise)

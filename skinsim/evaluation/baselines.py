@@ -28,15 +28,17 @@ class Baseline(SpectrumFilter):
 
     def _unfitted(self, records: int) -> Any:
         # These are slow to import, and a run with checkpoints needs none.
+        from sklearn.decomposition import PCA
         from sklearn.ensemble import IsolationForest
         from sklearn.mixture import GaussianMixture
         from sklearn.neighbors import LocalOutlierFactor
+        from sklearn.pipeline import make_pipeline
 
         components = np.clip(records // RECORDS_PER_COMPONENT, 1, CalibratedFilter.n_components)
         detectors = (
             GaussianMixture(1, init_params="random", random_state=self.random_state),
-            GaussianMixture(components, tol=0.01, random_state=self.random_state),
-            LocalOutlierFactor(novelty=True),
+            GaussianMixture(components, tol=0.05, random_state=self.random_state),
+            make_pipeline(PCA(), LocalOutlierFactor(novelty=True, algorithm="kd_tree")),  # a rotation helps the tree
             IsolationForest(random_state=self.random_state),
         )
         return detectors[BASELINES.index(self.name)]

@@ -28,7 +28,7 @@ def discrimination_auc(real: Array, real_people: Array, generated: Array, owners
     folds = [assign_folds(pd.factorize(units)[0], N_FOLDS, seed) for units in (real_people, owners)]
     components = PCA(whiten=True, svd_solver="full").fit(real).transform(np.vstack([real, generated]))
     is_generated = np.arange(len(components)) >= len(real)
-    trees = HistGradientBoostingClassifier(early_stopping=False, random_state=seed)
+    trees = HistGradientBoostingClassifier(max_bins=63, early_stopping=False, random_state=seed)
     split = PredefinedSplit(np.concatenate(folds))
     odds = cross_val_predict(trees, components, is_generated, cv=split, method="decision_function")
     return float(roc_auc_score(is_generated, odds))

@@ -5,6 +5,7 @@ docs/calibrated.md states the method, its guarantees and what its constants were
 
 from dataclasses import dataclass
 from math import ceil
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from skinsim.models.haemoglobin import measure_edge
 from skinsim.models.noise import NoiseGauge
 from skinsim.models.skin_density import SkinDensity
 
-N_FOLDS, N_KNOTS = 5, 25
+N_KNOTS = 25
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
 LEAST_ERYTHEMA = 8.0  # melanin and blood both absorb more green than red, so no skin is grey
@@ -49,6 +50,8 @@ class CalibratedFilter(SpectrumFilter):
     spectra that go unaccepted. With `split=True`, half of the people serve for calibration alone: `alpha`
     is then a finite-sample bound, but the threshold varies more with the seed.
     """
+
+    n_folds: ClassVar[int] = 5
 
     alpha: Share = 0.05
     n_components: Count = 6
@@ -92,8 +95,8 @@ class CalibratedFilter(SpectrumFilter):
         shortfalls = self._shortfalls(values, noise)
         self.slack_ = np.maximum(np.quantile(shortfalls, 1 - FAULTY_SHARE, axis=1, method="higher"), 0)
 
-        folds, logs = assign_folds(person, N_FOLDS, rng), np.empty(len(values))
-        for fold in range(N_FOLDS):
+        folds, logs = assign_folds(person, self.n_folds, rng), np.empty(len(values))
+        for fold in range(self.n_folds):
             out = folds == fold
             density = self._unfitted_density().fit(values[~out], person[~out], rng)
             logs[out] = density.log_density(values[out], noise[out]) - density.log_tone_density(values[out, RED])
@@ -135,8 +138,6 @@ class CalibratedFilter(SpectrumFilter):
         """The spectra and their noise, scaled to the nearest tone that the reference covers, and the gap to it."""
         tones = np.minimum(melanin_index(values), 1000)  # keeps the scaling finite
         gaps = tones - np.clip(tones, *self.tone_range_)
-        if not gaps.any():
-            return values, noise, gaps
         gains = 10 ** (gaps / 100)
         return values * gains[:, None], noise * gains, gaps
 
@@ -157,8 +158,7 @@ class CalibratedFilter(SpectrumFilter):
         lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
         return (gaps != 0) & (scores["score"] + _penalty(np.abs(gaps)) >= lowest)
 
-    def _causes(self, values: Array) -> Causes:
-        scores = self._scores(values)
+    def _causes(self, values: Array, scores: Scores) -> Causes:
         noise, gaps = scores["noise"], scores["tone_gap"]
         penalties = self._penalties(values, noise)
         shape = scores["score"] + penalties.sum(axis=0) + _penalty(np.abs(gaps))
@@ -167,10 +167,13 @@ class CalibratedFilter(SpectrumFilter):
         return find_causes(values, noise, penalties > 0, shape < self.offset_, departure, uncovered_gaps)
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        blocks = in_blocks(self._causes, values)
+        def causes_of(rows: Array) -> Causes:
+            return self._causes(values[rows], {name: column[rows] for name, column in scores.items()})
+
+        blocks = in_blocks(causes_of, np.arange(len(values)))
         return Causes(*map(np.concatenate, zip(*blocks, strict=True))).words(self.tone_range_)
 
     def expected(self, values: Array) -> Array:
         """What a reason compares each spectrum with: the same without the fault that is named, in percent."""
         covered = self._at_covered_tone(values, np.zeros(len(values)))[0]
-        return self._causes(values).mended(values, covered, self.gauge_.smoothed(values))
+        return self._causes(values, self._scores(values)).mended(values, covered, self.gauge_.smoothed(values))

@@ -19,15 +19,20 @@ def _correlation(length: float) -> Array:
     return np.exp(-0.5 * ((WAVELENGTHS[:, None] - WAVELENGTHS) / length) ** 2)
 
 
+BLUE_END, RED_END = (np.exp(-np.abs(WAVELENGTHS - end) / 25) for end in WAVELENGTHS[[0, -1]])
+RELATIVE = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
+RELATIVE += ROLL_OFF**2 * (np.outer(BLUE_END, BLUE_END) + np.outer(RED_END, RED_END))
+# Matrices that take a spectrum to its derivatives, per nm and per nm².
+SLOPE = np.array([np.gradient(band, WAVELENGTHS) for band in np.eye(len(WAVELENGTHS))]).T
+CURVATURE = np.pad(np.diff(np.eye(len(WAVELENGTHS)), 2, axis=0), ((1, 1), (0, 0))) / 10**2
+
+
 def instrument_covariance(spectrum: Array) -> Array:
     """Covariance, in points², of the first-order effect of a change of instrument on the spectrum R:
 
     ΔR = offset + shift · R′ + bandwidth · R″ / 2 + (gain + tilt + waviness + roll-off) · R + grain · √R.
     """
-    blue, red = (np.exp(-np.abs(WAVELENGTHS - end) / 25) for end in WAVELENGTHS[[0, -1]])
-    slope, curvature = np.gradient(spectrum, WAVELENGTHS), np.pad(np.diff(spectrum, 2), 1) / 10**2
-    additive = np.array([np.full_like(slope, OFFSET), SHIFT * slope, BANDWIDTH * curvature / 2])
-    relative = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
-    relative += ROLL_OFF**2 * (np.outer(blue, blue) + np.outer(red, red))
-    grain = GRAIN * np.sqrt(spectrum) * (1 + 3 * blue + 1.5 * red)
-    return additive.T @ additive + relative * np.outer(spectrum, spectrum) + np.diag(grain**2)
+    shifted, widened = SHIFT * SLOPE @ spectrum, BANDWIDTH * CURVATURE @ spectrum / 2
+    additive = OFFSET**2 + np.outer(shifted, shifted) + np.outer(widened, widened)
+    grain = GRAIN * np.sqrt(spectrum) * (1 + 3 * BLUE_END + 1.5 * RED_END)
+    return additive + RELATIVE * np.outer(spectrum, spectrum) + np.diag(grain**2)

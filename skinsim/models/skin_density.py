@@ -1,5 +1,6 @@
 """The density of √R over all skin, widened for other instruments and for each spectrum's own noise."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,7 +14,7 @@ from skinsim.models.instruments import instrument_covariance
 from skinsim.models.student import StudentMixture, log_sum
 
 RECORDS_PER_COMPONENT = 150
-MOST_FITTED = 6000  # common tones weigh so little that a sample of them says as much
+MOST_FITTED = 4000  # common tones weigh so little that a sample of them says as much
 HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
 BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
 
@@ -69,27 +70,30 @@ class SkinDensity(BaseEstimator):
         blur = covariances / (4 * means[:, :, None] * means[:, None, :])
         return self.tolerance * blur + 1e-8 * np.eye(means.shape[1])
 
-    def _along_axes(self, component: int, roots: Array, relative_noise: Array) -> tuple[Array, Array]:
-        """Each spectrum's coordinates about a component's mean, and their variances: both (axis, spectrum)."""
-        axes, mean = self.axes_[component], self.mixture_.means_[component]
-        coordinates = axes @ roots.T
-        coordinates -= (axes @ mean)[:, None]
-        allowance = self.noise_allowance * mean.mean() * relative_noise
-        return coordinates, self.variances_[component, :, None] + allowance**2
+    def _along_axes(self, roots: Array, noise: Array, components: Iterable[int]) -> Iterator[tuple[Array, Array]]:
+        """For each component, the spectra's coordinates about its mean and their variances: both (axis, spectrum).
 
-    def _log_terms(self, roots: Array, relative_noise: Array) -> Array:
-        distances = np.empty((len(self.axes_), len(roots)))
-        for component, distance in enumerate(distances):
-            coordinates, variances = self._along_axes(component, roots, relative_noise)
-            coordinates *= coordinates
-            coordinates /= variances
-            coordinates.sum(axis=0, out=distance)
-        return self.mixture_.log_terms(distances)
+        The same two arrays are filled each time, since allocating them anew takes longer than filling them.
+        """
+        lifted = np.vstack([roots.T, np.ones(len(roots))])  # a row of ones lets one product subtract the mean too
+        allowance = (self.noise_allowance * noise / lifted[:-1].mean(axis=0)) ** 2
+        coordinates, variances = np.empty((2, *roots.T.shape))
+        for component in components:
+            axes, mean = self.axes_[component], self.mixture_.means_[component]
+            np.matmul(np.column_stack([axes, -axes @ mean]), lifted, out=coordinates)
+            np.add(self.variances_[component, :, None], mean.mean() ** 2 * allowance, out=variances)
+            yield coordinates, variances
+
+    def _log_terms(self, roots: Array, noise: Array) -> Array:
+        distances = []
+        for coordinates, variances in self._along_axes(roots, noise, range(len(self.axes_))):
+            weighted = np.divide(coordinates, variances, out=variances)
+            distances.append(np.einsum("an,an->n", coordinates, weighted))
+        return self.mixture_.log_terms(np.array(distances))
 
     def log_density(self, values: Array, noise: Array) -> Array:
         """log f(√R), for spectra and their noise SDs in points."""
-        roots = np.sqrt(values)
-        return log_sum(self._log_terms(roots, noise / roots.mean(axis=1)))
+        return log_sum(self._log_terms(np.sqrt(values), noise))
 
     def log_tone_density(self, reds: Array) -> Array:
         """log f(√R680)."""
@@ -98,12 +102,11 @@ class SkinDensity(BaseEstimator):
     def departure(self, values: Array, noise: Array) -> Departure:
         """Of all `BUMPS` b, the one of largest z² = (bᵀP(x - μ))² / bᵀPb under the likeliest component."""
         roots = np.sqrt(values)
-        relative_noise = noise / roots.mean(axis=1)
-        likeliest = self._log_terms(roots, relative_noise).argmax(axis=0)
+        likeliest = self._log_terms(roots, noise).argmax(axis=0)
         found = Departure(np.empty(len(values), int), np.empty(len(values)), np.empty(len(values)))
         for component in np.unique(likeliest):
             rows = np.flatnonzero(likeliest == component)
-            coordinates, variances = self._along_axes(component, roots[rows], relative_noise[rows])
+            coordinates, variances = next(self._along_axes(roots[rows], noise[rows], [component]))
             bumps = self.axes_[component] @ BUMPS.T
             weighted = coordinates / variances
             matches = weighted.T @ bumps

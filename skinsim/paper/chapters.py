@@ -11,7 +11,7 @@ SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 # The first two need the same comparison of filters, and split it between them.
-_SLOWEST = ("5-better-methods", "0-abstract", "2-embeddings", "6-diagnosis", "3-bvcm")
+_SLOWEST = ("5-better-methods", "2-embeddings", "0-abstract", "6-diagnosis", "3-bvcm")
 
 
 def read_source(path: Path) -> str:

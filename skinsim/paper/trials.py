@@ -1,6 +1,7 @@
 """The held-out trials of the filters, each through the checkpoints, and the tables that the paper makes of them."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,7 +26,6 @@ from skinsim.simulators.examples import kubelka_munk
 # Trials need only the posterior means, which a short run of the collapsed sampler gives.
 SHORT_RUN = {"sampler": "collapsed", "chains": 1, "tune": 0, "draws": 1000, "thin": 1}
 NIST, EARTH, SAMPLES, BLOODLESS = "NIST's forearms", "Earth materials", "Colour samples", "A model without blood"
-WHOLE_FILTER, ABLATION_FOLDS = "Whole filter", 3
 
 
 def _outside_sets(study: Study) -> dict[str, Array]:
@@ -74,16 +74,17 @@ def filter_comparison(study: Study, only: Collection[str] = ()) -> Comparison:
 
 
 def ablation(study: Study) -> Comparison:
-    """The default filter without each of its parts. To save fits, people and labs are each dealt into three folds."""
-    records, whole = study.reference_for(DEFAULT_METHOD).records, unfitted_filter(DEFAULT_METHOD, study.settings)
+    """The default filter without each of its parts. To save fits, every split has few folds."""
+    records = study.reference_for(DEFAULT_METHOD).records
+    whole = AblatedFilter(**unfitted_filter(DEFAULT_METHOD, study.settings).get_params())
     everything, faces = np.ones(len(records), dtype=bool), is_face(records).to_numpy()
-    contenders = {WHOLE_FILTER: Contender(whole, everything)}
+    contenders = {"Whole filter": Contender(whole, everything)}
     for part in PARTS:
-        contenders[f"No {part}"] = Contender(AblatedFilter(**whole.get_params(), without=part), everything)
+        contenders[f"No {part}"] = Contender(replace(whole, without=part), everything)
     if faces.any() and not faces.all():
         contenders["Faces only"] = Contender(whole, faces)
     labs = _lab_numbers(study)
-    return _compare(study, "ablation", contenders, np.where(labs < 0, labs, labs % ABLATION_FOLDS), ABLATION_FOLDS)
+    return _compare(study, "ablation", contenders, np.where(labs < 0, labs, labs % whole.n_folds), whole.n_folds)
 
 
 def verdict_table(comparison: Comparison) -> pd.DataFrame:

@@ -15,7 +15,7 @@ FOLDERS = ("notebooks", "figures", "report", "results")
 STAGING, LOCK = ".skinsim-staging-", ".skinsim-lock"
 PAGE, SUMMARY = "report/index.html", "results/summary.json"
 TABLES = ("results/spectra.csv", "results/comparison.csv", SUMMARY)
-_NAMES_ONLY = ".manifest"  # version 0.2's record
+_NAMES_ONLY = ".manifest"  # version 0.1's record
 
 
 def refuse_inputs_inside(output: Path, inputs: Iterable[Path]) -> None:
@@ -90,7 +90,7 @@ def _listed_names(output: Path) -> list[str]:
 
 
 def _holds_a_plain_render(output: Path) -> bool:
-    """Plain `quarto render` keeps no record. It leaves a mark, but version 0.2 left only its summary."""
+    """Plain `quarto render` keeps no record. It leaves a mark, but version 0.1 left only its summary."""
     return (output / QUARTO_MARK).exists() or (not (output / RECORD).exists() and _has_our_summary(output))
 
 
