@@ -56,7 +56,10 @@ def surface_verdict(controls: Controls) -> str:
     if not known.any():
         return ""
     real, own = (pct(shares[known].mean(), 0) for shares in (real_less, candidates_plus))
-    return f"Averaged over the tones, {real} of real skin passes without them, and {own} of the candidates with them."
+    return (
+        f"Averaged over the tones, {real} of real skin passes with those points taken away, and {own} of the "
+        "candidates pass with them added."
+    )
 
 
 def patterns(controls: Controls) -> str:

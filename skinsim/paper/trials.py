@@ -101,7 +101,15 @@ def verdict_table(comparison: Comparison) -> pd.DataFrame:
         "Half-size fakes": comparison.of(HALF_FAKE),
         **{f"Fault: {kind}": comparison.of(kind) for kind in CORRUPTIONS},
     }
-    return pd.DataFrame({name: outcome.by_tone(DEFAULT_METHOD) for name, outcome in rows.items()}).T.dropna(how="all")
+    table = pd.DataFrame({name: outcome.by_tone(DEFAULT_METHOD) for name, outcome in rows.items()}).T
+    labs = comparison.of(UNSEEN_LAB)
+    groups = {
+        "Their worst site": comparison.of(REAL).worst("site"),
+        "Unseen labs, mean": labs.firm_shares("lab").mean(),
+        "Unseen labs, worst": labs.worst("lab"),
+    }
+    over_all_tones = pd.DataFrame({"All": {name: shares[DEFAULT_METHOD] for name, shares in groups.items()}})
+    return pd.concat([table[:3], over_all_tones, table[3:]]).dropna(how="all")
 
 
 def scoreboard(comparison: Comparison) -> pd.DataFrame:
