@@ -67,7 +67,7 @@ def test_a_users_reference_as_people_type_it(tmp_path, faces):
     table.to_csv(path := tmp_path / "mine.csv", index=False)
     reference = load_reference(path, None, 5)
     assert reference.records["subject"].tolist() == ["a", "a", "c"]
-    assert "1 more left out" in reference.description
+    assert "1 more left out" in reference.describe()
     assert len(load_reference(path, ("forearm",), 5).records) == 2
     with pytest.raises(InputError, match=r"'knee'.*forearm"):
         load_reference(path, ("knee",), 5)
