@@ -1,5 +1,6 @@
 """Spectra as Python callers give them: a path, an array or a table."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,21 @@ READING_SETTINGS = {"wavelengths", "units", "offset", "parameters"}
 
 
 def open_file(path: Path, settings: Settings) -> SpectraFile:
-    """The file as the settings say to read it. Its chunks still lack the offset."""
-    return open_spectra(path, settings.wavelengths, settings.units, parameters=settings.parameters)
+    """The file as the settings say to read it, with the offset added."""
+    file = open_spectra(path, settings.wavelengths, settings.units, parameters=settings.parameters)
+    if not settings.offset:
+        return file
+    return replace(
+        file,
+        description=f"{file.description}, with {settings.offset:g} points added",
+        chunks=lambda: (with_offset(chunk, settings.offset) for chunk in file.chunks()),
+    )
 
 
 def given_spectra(spectra: Spectra | Path | str, settings: Settings) -> Spectra:
     """The spectra in percent on the 31 bands, with the offset added and any parameters joined."""
     if isinstance(spectra, Path | str):
-        return with_offset(open_file(Path(spectra), settings).whole(), settings.offset)
+        return open_file(Path(spectra), settings).whole()
     if settings.wavelengths or settings.units not in (None, "percent"):
         raise InputError("Arrays and tables must be in percent on the 31 bands; only files are converted.")
     values = as_array(spectra) if settings.units else as_percent(spectra)

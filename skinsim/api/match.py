@@ -11,7 +11,7 @@ import pandas as pd
 from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
 from skinsim.core.errors import InputError
 from skinsim.core.people import people
-from skinsim.core.spectra import Spectra, as_array, as_table, other_columns, with_offset
+from skinsim.core.spectra import Spectra, as_array, as_table, other_columns
 from skinsim.data.reference import Reference, load_reference
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.fitting import sites_for
@@ -31,10 +31,10 @@ def match_settings(n: int, tones: str, options: Mapping[str, Any]) -> Settings:
     return Settings.checked(options).limited_to(READING_SETTINGS | {"reference", "sites", "seed"}, "match")
 
 
-def whole_table(name: str, chunks: Iterable[pd.DataFrame], offset: float) -> pd.DataFrame:
+def whole_table(name: str, chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     held, count = [], 0
     for chunk in chunks:
-        held.append(with_offset(chunk, offset))
+        held.append(chunk)
         if (count := count + len(chunk)) > MOST_ROWS:
             raise InputError(f"{name}: it has more than the limit of {MOST_ROWS:,} rows. Use a random sample of them.")
     return pd.concat(held, ignore_index=True)
@@ -66,7 +66,7 @@ def match(
     settings = match_settings(n, tones, options)
     if isinstance(spectra, Path | str):
         name = str(spectra)
-        given: Spectra = whole_table(name, open_file(Path(spectra), settings).chunks(), settings.offset)
+        given: Spectra = whole_table(name, open_file(Path(spectra), settings).chunks())
     else:
         name, given = "the table", given_spectra(spectra, settings)
     return reference_and_match(name, _joined(given, separate), n, tones, settings)[1]

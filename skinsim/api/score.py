@@ -11,7 +11,7 @@ from skinsim.api.fits import reference_and_filter, user_cache
 from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
 from skinsim.core.errors import InputError
 from skinsim.core.people import people
-from skinsim.core.spectra import Array, Spectra, as_array, with_offset
+from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.data.reference import Reference
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.fitting import settings_behind
@@ -83,7 +83,7 @@ def _named(sets: tuple[Any, ...]) -> list[tuple[str, Source]]:
 
 def _chunks(source: Source, settings: Settings) -> Iterable[Spectra]:
     if isinstance(source, Path | str):
-        return (with_offset(chunk, settings.offset) for chunk in open_file(Path(source), settings).chunks())
+        return open_file(Path(source), settings).chunks()
     return [given_spectra(source, settings)]
 
 

@@ -28,7 +28,6 @@ def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
     from skinsim.cli.outputs import destination, stem_of, with_progress
     from skinsim.cli.tally import Tally
-    from skinsim.core.spectra import with_offset
     from skinsim.data.writing import check_output, write_table
 
     settings = check_settings(arguments.method, options.given_settings(arguments))
@@ -38,9 +37,8 @@ def run(arguments: Namespace) -> None:
         check_output(output, rows=source.size)
         reference, detector = reference_and_filter(arguments.method, settings)
         tally = Tally()
-        chunks = (with_offset(chunk, settings.offset) for chunk in with_progress(source.chunks(), source.size))
+        chunks = with_progress(source.chunks(), source.size)
         write_table((tally.add(detector.explain(chunk, check_units=False)) for chunk in chunks), output)
-    offset = f", with {settings.offset:g} points added" if settings.offset else ""
-    print(f"Read:       {arguments.file}: {source.description}{offset}")
+    print(f"Read:       {arguments.file}: {source.description}")
     print(f"Reference:  {reference.describe(METHODS[arguments.method].cleaned)}")
     print(f"Method:     {arguments.method}\n\n{tally}\n\nWrote {output}")

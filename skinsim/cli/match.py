@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
     from skinsim.api.match import match_settings, reference_and_match, whole_table
-    from skinsim.cli.outputs import destination, stem_of, with_progress
+    from skinsim.cli.outputs import destination, plain_signs, stem_of, with_progress
     from skinsim.data.writing import check_output, write_table
     from skinsim.simulators.parameters import CORRECTION_SIZE
 
@@ -45,13 +45,11 @@ def run(arguments: Namespace) -> None:
             if str(arguments.corrected.resolve()).casefold() == str(output.resolve()).casefold():
                 raise InputError(f"{output}: the parameters and the corrected spectra each need a file of their own.")
         source = open_file(file, settings)
-        table = whole_table(str(file), with_progress(source.chunks(), source.size), settings.offset)
+        table = whole_table(str(file), with_progress(source.chunks(), source.size))
         reference, match = reference_and_match(str(file), table, n, arguments.tones, settings)
         write_table(match.parameters, output)
-    offset = f", with {settings.offset:g} points added" if settings.offset else ""
-    print(f"Read:       {file}: {source.description}{offset}\nReference:  {reference.describe(cleaned=False)}")
-    report = "\n".join([*_parameters(match), *_misfit(match)])
-    print(report.replace("–", "-").replace("≥", ">="))  # plain signs, which every terminal's encoding has
+    print(f"Read:       {file}: {source.description}\nReference:  {reference.describe(cleaned=False)}")
+    print(plain_signs("\n".join([*_parameters(match), *_misfit(match)])))
     print(f"\nWrote {output}: {n:,} parameter sets to run next")
     if arguments.corrected:
         write_table(corrected := match.corrected, arguments.corrected)

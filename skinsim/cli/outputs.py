@@ -51,6 +51,11 @@ def _unused_name(stem: str) -> Iterator[Path]:
             claim.unlink(missing_ok=True)
 
 
+def plain_signs(text: str) -> str:
+    """The tones' names with signs that every terminal's encoding has."""
+    return text.replace("–", "-").replace("≥", ">=")
+
+
 def with_progress(chunks: Iterator[pd.DataFrame], total: int | None) -> Iterator[pd.DataFrame]:
     with tqdm(total=total, unit=" spectra", unit_scale=True, delay=1, leave=False) as bar:
         for chunk in chunks:

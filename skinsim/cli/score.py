@@ -30,19 +30,17 @@ def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
     from skinsim.api.score import for_reading, reference_and_scorer, sample_of, score_settings, scored
     from skinsim.cli.outputs import destination, stem_of, with_progress
-    from skinsim.core.spectra import with_offset
     from skinsim.data.writing import write_table
     from skinsim.simulators.score import score_table
 
     settings, files = score_settings(options.given_settings(arguments)), arguments.files
     names, samples, lines = [str(file) for file in files], [], []
-    offset = f", with {settings.offset:g} points added" if settings.offset else ""
     with destination(arguments.output, f"{stem_of(files[0])}-score", [*files, *settings.input_paths()]) as output:
         for file in files:
             source = open_file(file, for_reading(settings, len(files)))
-            chunks = (with_offset(chunk, settings.offset) for chunk in with_progress(source.chunks(), source.size))
+            chunks = with_progress(source.chunks(), source.size)
             samples.append(sample_of(str(file), chunks))
-            lines.append(f"Read:       {file}: {source.description}{offset}")
+            lines.append(f"Read:       {file}: {source.description}")
         reference, scorer = reference_and_scorer(settings)
         results = [scored(scorer, name, sample) for name, sample in zip(names, samples, strict=True)]
         write_table(score_table(names, results), output)
@@ -51,6 +49,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _side_by_side(names: Sequence[str], results: Sequence["Scored"]) -> str:
+    from skinsim.cli.outputs import plain_signs
     from skinsim.simulators.score import MEASURES, score_table
 
     table = score_table(names, results)
@@ -60,8 +59,7 @@ def _side_by_side(names: Sequence[str], results: Sequence["Scored"]) -> str:
         cells = [form.format(*row) for row in table[[name, f"{name}_low", f"{name}_high"]].to_numpy()]
         shown[name] = cells
         shown.loc[table[name].isna(), name] = "-"
-    # Plain signs, which every terminal's encoding has.
-    shown["tone"] = shown["tone"].str.replace("–", "-").str.replace("≥", ">=")
+    shown["tone"] = shown["tone"].map(plain_signs)
     note = "Intervals are 95%. The row `all` weighs tones equally"
     if table["score"].hasnans:
         note += ", but for those without a score, of which the reference has too few people"
