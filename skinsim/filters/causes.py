@@ -68,7 +68,8 @@ def find_causes(
     has_detail = np.hypot(edge.height, edge.misfit) > 1
     clear_bump = misshapen & has_detail & (departure.share > CLEAR_SHARE)
     edge_fails, noisy = edge_fails & ~clear_bump, noisy & ~clear_bump
-    shifts = np.where(edge_fails, edge_shifts(values, noise), -1)
+    shifts = np.full(len(values), -1)
+    shifts[edge_fails] = edge_shifts(values[edge_fails], noise[edge_fails])
     could_be_hidden = (noise > QUIET) & (edge._replace(height=edge.height + 3 * edge.error).evidence > 1)
     in_order = {
         Cause.DARKER: uncovered_gaps > 0,

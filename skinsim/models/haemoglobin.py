@@ -40,7 +40,7 @@ TEMPLATE, SHIFTED_TEMPLATES = template(), np.array([template(shift) for shift in
 class Edge(NamedTuple):
     """What a spectrum's √R shows of blood, in multiples of the least that skin of its tone must show."""
 
-    height: Array  # b: the template's coefficient
+    height: Array  # h: the template's coefficient
     misfit: Array  # ρ: the size of all other detail, beyond what noise explains
     error: Array  # the height's standard error from noise
 
