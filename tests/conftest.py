@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browsing import launched
 from hypothesis import settings
 
 from skinsim.core.shape import is_clean
@@ -36,6 +37,12 @@ def originals():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SKINSIM_DATA does not name the folder with the original data files")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from browsing import MARKUP, launched, opened
+from browsing import MARKUP, opened
 
 from skinsim.core.colorimetry import colours
 from skinsim.core.spectra import BANDS
@@ -33,12 +33,6 @@ VISIT = """ids => JSON.stringify(ids.map(id => {
     strip: heights("difference").map(height => (height - zero).toFixed(2)).join(),
   };
 }))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import MARKUP, launched, opened, saved_by
+from browsing import MARKUP, opened, saved_by
 from PIL import Image
 
 import skinsim
@@ -69,12 +69,6 @@ def assert_whole(page):
     assert page.locator(broken).count() == 0
     text = page.inner_text("main").replace(MARKUP, "").replace(FILE_NAME, "")
     assert re.findall(r"\?@|@(?:fig|tbl|sec|eq)-|\{python\}|:::|np\.float|\bnan\b|\\[a-z]{3}|\$|&#|\*\*", text) == []
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")

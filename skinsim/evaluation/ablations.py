@@ -10,7 +10,7 @@ from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.skin_density import SkinDensity
 
 NOTHING = ""
-EDGE, NOISE, INSTRUMENTS, TONES, MIXTURE = PARTS = (
+EDGE, NOISE, INSTRUMENTS, TONE_SCALING, MIXTURE = PARTS = (
     "blood test",
     "noise term",
     "instrument term",
@@ -36,6 +36,6 @@ class AblatedFilter(CalibratedFilter):
         return super()._unfitted_density().set_params(**changes.get(self.without, {}))
 
     def _quantiles_by_tone(self, logs: Array, tones: Array, person: Array) -> Array:
-        if self.without == TONES:
+        if self.without == TONE_SCALING:
             tones = np.full_like(tones, np.median(tones))
         return super()._quantiles_by_tone(logs, tones, person)

@@ -15,9 +15,9 @@ from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.paper.loop import AS_SAMPLED, MATCHED, PEOPLE, WITH_SURFACE
 from skinsim.paper.study import Study
 from skinsim.paper.trials import EARTH, NIST
+from skinsim.plots.style import Panels
 
 SHOWN_METHODS = (DEFAULT_METHOD, "two-stage", "Gaussian mixture")
-type Panels = dict[str, dict[str, pd.DataFrame]]
 
 
 class Headline(NamedTuple):
@@ -43,7 +43,7 @@ def headline(comparison: Comparison, method: str) -> Headline:
     )
 
 
-def tone_panels(study: Study, comparison: Comparison) -> Panels:
+def tone_panels(study: Study, comparison: Comparison) -> Panels[pd.DataFrame]:
     """Real skin, parabolas and the candidates, by tone."""
     tones = tone_class(study.candidate_spectra)
     who = people(study.candidates)
@@ -53,7 +53,7 @@ def tone_panels(study: Study, comparison: Comparison) -> Panels:
     } | {f"{study.name} ": {method: shares_by(study.accepted(method), who, tones) for method in SHOWN_METHODS[:2]}}
 
 
-def transfer_panel(comparison: Comparison) -> Panels:
+def transfer_panel(comparison: Comparison) -> Panels[pd.DataFrame]:
     """Each lab when it is left out of the fit, and NIST's people."""
     nist = comparison.of(NIST)
     as_lab = nist._replace(facts=nist.facts.assign(lab=NIST))

@@ -42,7 +42,7 @@ def results_table(study: Study) -> pd.DataFrame:
     return with_columns(rounded, other_columns(study.candidates).drop(columns="id"))
 
 
-def library_versions() -> dict[str, str]:
+def software_versions() -> dict[str, str]:
     return {"skinsim": __version__, "python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
@@ -70,7 +70,7 @@ def write_results(study: Study, folder: Path, reproduction: pd.DataFrame, compar
     summary = {
         "settings": study.settings.model_dump(mode="json"),
         "inputs": input_hashes(study),
-        "versions": library_versions(),
+        "versions": software_versions(),
         "published": json.loads(reproduction["ours"].to_json(double_precision=15)),
         "published_comparison_applies": not departures_from_published(study),
         "verdicts": {
