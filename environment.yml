@@ -12,6 +12,8 @@ dependencies:
   - scipy>=1.15
   - scikit-learn>=1.6
   - umap-learn>=0.5.9
+  - formulaic>=1.1
+  - arviz-base>=1.0
   - arviz-stats>=1.0
   - colour-science>=0.4.6
   - threadpoolctl>=3.5
@@ -30,6 +32,7 @@ dependencies:
   - markdown-it-py>=3
   - pybtex>=0.25
   - matplotlib-base>=3.10
+  - seaborn-base>=0.13.2
   - pillow>=10.4
   - pydantic>=2.10
   - pyyaml>=6.0.2

@@ -19,10 +19,10 @@ from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.core.threads import one_thread
 from skinsim.data.reference import load_reference
+from skinsim.models.inversion import TOLERANCE, Inverter
 from skinsim.paper import loop
 from skinsim.simulators.emulator import Emulator, warp
 from skinsim.simulators.examples import kubelka_munk
-from skinsim.simulators.inversion import TOLERANCE, Inverter
 from skinsim.simulators.neighbours import nearest
 from skinsim.simulators.parameters import parameters_of
 from skinsim.simulators.space import ParameterSpace

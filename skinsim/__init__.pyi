@@ -1,5 +1,5 @@
 from .api.check import check as check
-from .api.fits import fit_filter as fit_filter
+from .api.filters import fit_filter as fit_filter
 from .api.generate import generate as generate
 from .api.match import match as match
 from .api.score import score as score

@@ -70,6 +70,8 @@ class Settings(
     """START:STOP:STEP in nm, for candidates and a baseline without a header."""
     units: Literal["percent", "fraction", "absorbance"] | None = None
     """Units of the candidates and the baseline. By default they are detected; absorbance is log10(1 / R)."""
+    series: str | None = None
+    """Which series, column, sheet or label of the candidates and the baseline is the reflectance."""
     offset: float = Field(0.0, ge=-20, le=20)
     """Points of flat surface reflection added to the candidates and the baseline."""
     sites: Sites = None
@@ -142,6 +144,12 @@ class Settings(
     """Share of the reference under the Stage 2 threshold."""
     alpha: float = Field(CalibratedFilter.alpha, gt=0, le=0.5)
     """Share of a new person's spectra that the calibrated filter may leave unaccepted."""
+    chapters: Annotated[tuple[str, ...], Listed, Field(min_length=1)] | None = None
+    """The chapters to run, by number or name. By default, all of them."""
+    title: str | None = None
+    """The paper's title, in place of its own."""
+    authors: Annotated[tuple[str, ...], Listed] | None = None
+    """The paper's authors."""
 
     @model_validator(mode="after")
     def _keeps_a_sensible_number_of_draws(self) -> Self:

@@ -12,9 +12,9 @@ from skinsim.cli import main
 from skinsim.core.indices import TONES, tone_class
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_table
+from skinsim.models.inversion import Inverter
 from skinsim.simulators.emulator import Emulator, unwarp, warp
 from skinsim.simulators.examples import kubelka_munk
-from skinsim.simulators.inversion import Inverter
 from skinsim.simulators.matching import match_simulator
 from skinsim.simulators.space import ParameterSpace
 

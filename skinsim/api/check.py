@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from skinsim.api.fits import reference_and_filter
+from skinsim.api.filters import reference_and_filter
 from skinsim.api.inputs import READING_SETTINGS, given_spectra
 from skinsim.core.spectra import Spectra
 from skinsim.filters.registry import DEFAULT_METHOD

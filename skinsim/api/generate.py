@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skinsim.api.fits import user_cache
+from skinsim.api.filters import user_cache
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import as_table
 from skinsim.data.reference import load_reference

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skinsim.api.fits import reference_and_filter, user_cache
+from skinsim.api.filters import reference_and_filter, user_cache
 from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
 from skinsim.core.errors import InputError
 from skinsim.core.people import people

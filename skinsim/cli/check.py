@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from skinsim.api.check import check_settings
-    from skinsim.api.fits import reference_and_filter
+    from skinsim.api.filters import reference_and_filter
     from skinsim.api.inputs import open_file
     from skinsim.cli.outputs import destination, stem_of, with_progress
     from skinsim.cli.tally import Tally

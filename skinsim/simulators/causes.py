@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from skinsim.core.spectra import Array
+from skinsim.models.inversion import PULL, Inverter, Model
 from skinsim.simulators.effects import EFFECTS, Effect
-from skinsim.simulators.inversion import PULL, Inverter, Model
 
 ROUNDS, STEPS = 6, 4
 LEAST_EXPLAINED = 0.6  # of the squared misfit

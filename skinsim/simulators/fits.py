@@ -7,8 +7,8 @@ from scipy.fft import dct
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
+from skinsim.models.inversion import Inverter
 from skinsim.simulators.emulator import Emulator, unwarp, warp
-from skinsim.simulators.inversion import Inverter
 from skinsim.simulators.neighbours import nearest
 from skinsim.simulators.runs import Runs
 
