@@ -1,8 +1,10 @@
 from .api.check import check as check
 from .api.filters import fit_filter as fit_filter
+from .api.fit import fit as fit
 from .api.generate import generate as generate
 from .api.match import match as match
 from .api.score import score as score
+from .api.trial import trial as trial
 from .core.colorimetry import colours as colours
 from .core.errors import InputError as InputError
 from .core.indices import erythema_index as erythema_index
@@ -26,8 +28,10 @@ from .filters.two_stage import TwoStageFilter as TwoStageFilter
 from .generators.mixture import SkinGenerator as SkinGenerator
 from .generators.published import PublishedGenerator as PublishedGenerator
 from .models.bvcm.model import BVCM as BVCM
+from .models.layered import simulate as simulate
 from .render.runner import render_report as render_report
 from .simulators.bioskin import run_bioskin as run_bioskin
 from .simulators.match import Match as Match
+from .simulators.score import Scorer as Scorer
 
 __version__: str
