@@ -14,24 +14,41 @@ type Spectra = Array | pd.DataFrame
 type Seed = int | np.random.Generator | None
 WAVELENGTHS = np.arange(400, 701, 10)
 BANDS = [str(wavelength) for wavelength in WAVELENGTHS]
+MOST_MISSING = 5  # of the first bands, for the jobs that can do without them
 FAULT = "input_fault"  # optional column in which a reader says what is wrong with a row
 FAULT_WORDS = ("", "reflectance of 100% or more", "reflectance of 0% or less", "infinite value", "missing value")
 BLOCK = 2048  # rows whose temporaries still fit the processor's cache
 
 
-def as_array(spectra: Spectra) -> Array:
-    """The (n, 31) reflectances of an array, or of a table with columns 400, 410, ..., 700."""
+def missing_bands(spectra: Spectra) -> int:
+    """How many of the first bands a table lacks, if it has all those from 450 nm or earlier on. Otherwise 0."""
+    names = set(spectra.columns.map(str)) if isinstance(spectra, pd.DataFrame) else set()
+    count = len(set(BANDS) - names)
+    return count if count <= MOST_MISSING and set(BANDS[count:]) <= names else 0
+
+
+def as_array(spectra: Spectra, fewer_bands: bool = False) -> Array:
+    """The (n, 31) reflectances of an array, or of a table with columns 400, 410, ..., 700.
+
+    With `fewer_bands`, a table may start as late as 450 nm, and gives that many fewer columns.
+    """
+    bands = BANDS[missing_bands(spectra) :]
+    if bands != BANDS and not fewer_bands:
+        raise InputError(
+            f"These spectra start at {bands[0]} nm, but this job needs all 31 bands, from 400 nm. "
+            "The default filter, `calibrated`, can judge them."
+        )
     if isinstance(spectra, pd.DataFrame):
         named = spectra.rename(columns=str)
-        if set(BANDS) <= set(named.columns):
-            spectra = named[BANDS]
+        if set(bands) <= set(named.columns):
+            spectra = named[bands]
         elif list(spectra.columns) != list(range(len(BANDS))):
             raise InputError("The table needs the columns 400, 410, ..., 700; read_spectra converts other grids.")
     try:
         values = _floats(spectra)
     except (TypeError, ValueError) as error:
         raise InputError(f"Spectra must be numbers, with NaN for a missing one ({error}).") from error
-    if values.ndim != 2 or values.shape[1] != len(BANDS):
+    if values.ndim != 2 or values.shape[1] != len(bands):
         raise InputError(f"Spectra must have shape (n, 31), for 400-700 nm at 10 nm; got {values.shape}.")
     return values
 
@@ -49,11 +66,11 @@ def _floats(spectra: Spectra) -> Array:
         return np.where(pd.isna(cells), np.nan, cells).astype(float)
 
 
-def as_percent(spectra: Spectra) -> Array:
+def as_percent(spectra: Spectra, fewer_bands: bool = False) -> Array:
     """Like `as_array`, for values that come from a user: fractions are refused, alone or among percent."""
-    values = as_array(spectra)
+    values = as_array(spectra, fewer_bands)
     votes = UnitVotes()
-    votes.add(values.T[np.searchsorted(WAVELENGTHS, PROBES_NM)])
+    votes.add(values.T[np.searchsorted(WAVELENGTHS[-values.shape[1] :], PROBES_NM)])
     votes.refuse_mixed("Multiply the fractions by 100.")
     peaks = values[:: len(values) // BLOCK + 1].max(axis=1)
     peaks = peaks[np.isfinite(peaks) & (peaks > 0)]
@@ -84,8 +101,8 @@ def as_reference(spectra: Spectra, minimum: int) -> Array:
 
 
 def as_table(values: Array) -> pd.DataFrame:
-    """Spectra as a table with one column per band."""
-    return pd.DataFrame(values, columns=BANDS)
+    """Spectra as a table with one column per band. Fewer than 31 columns are the last bands."""
+    return pd.DataFrame(values, columns=BANDS[-np.shape(values)[1] :])
 
 
 def own_ids(spectra: Spectra) -> Array | None:
@@ -109,6 +126,7 @@ def with_offset(spectra: Spectra, points: float) -> Spectra:
     """The spectra with a flat surface reflection added."""
     if not points:
         return spectra
-    if isinstance(spectra, pd.DataFrame) and set(BANDS) <= set(spectra.columns.map(str)):
-        return spectra.rename(columns=str).assign(**as_table(as_array(spectra) + points).set_axis(spectra.index))
-    return as_array(spectra) + points
+    raised = as_array(spectra, fewer_bands=True) + points
+    if isinstance(spectra, pd.DataFrame) and BANDS[-1] in spectra.columns.map(str):
+        return spectra.rename(columns=str).assign(**as_table(raised).set_axis(spectra.index))
+    return raised

@@ -13,7 +13,7 @@ from skinsim.core.constraints import Count, RandomState, Share
 from skinsim.core.errors import InputError
 from skinsim.core.indices import RED, erythema_index, index_bands, melanin_index
 from skinsim.core.people import assign_folds, held_out, people
-from skinsim.core.spectra import Array
+from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.core.threads import in_blocks
 from skinsim.filters.base import Scores, SpectrumFilter
 from skinsim.filters.causes import Causes, find_causes
@@ -83,7 +83,7 @@ class CalibratedFilter(SpectrumFilter):
         if count >= self._people_for(ranks=3):  # records that would be uncovered without their person count as failures
             scores[conformal.beyond_the_others(tones, person)] = -np.inf
         ranked = spare if self.split else ~spare
-        self.ranked_scores_, self.p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
+        self.ranked_scores_, self.ranked_p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
         self.offset_ = self.threshold(self.alpha)
 
     def _learn(self, values: Array, person: Array, rng: np.random.Generator) -> Array:
@@ -118,7 +118,7 @@ class CalibratedFilter(SpectrumFilter):
 
     def threshold(self, alpha: float) -> float:
         """The lowest score whose p-value exceeds `alpha`, so that one fit serves every level."""
-        lowest = np.append(-np.inf, self.ranked_scores_)[np.argmax(self.p_values_ > alpha)]
+        lowest = np.append(-np.inf, self.ranked_scores_)[np.argmax(self.ranked_p_values_ > alpha)]
         if lowest == -np.inf:
             raise InputError(f"alpha {alpha} is outside the range of p-values that this reference can give.")
         return float(lowest)
@@ -148,9 +148,13 @@ class CalibratedFilter(SpectrumFilter):
         score = shape - self._penalties(values, noise).sum(axis=0) - _penalty(np.abs(gaps))
         return {"score": score, "tone_gap": gaps, "noise": noise}
 
+    def p_values(self, X: Spectra) -> Array:
+        """Each spectrum's conformal p-value, or 0 if it is not physical. It is accepted if this exceeds `alpha`."""
+        return self._reported(self._scores_in_blocks(as_array(X)))["p_value"]
+
     def _reported(self, scores: Scores) -> Scores:
         physical = scores["score"] > -np.inf
-        p_values = self.p_values_[np.searchsorted(self.ranked_scores_, scores["score"], side="right")]
+        p_values = self.ranked_p_values_[np.searchsorted(self.ranked_scores_, scores["score"], side="right")]
         return {"p_value": np.where(physical, p_values, 0)} | scores
 
     def _uncovered(self, scores: Scores) -> Array:
