@@ -23,7 +23,6 @@ from skinsim.models.inversion import TOLERANCE, Inverter
 from skinsim.paper import loop
 from skinsim.simulators.emulator import Emulator, warp
 from skinsim.simulators.examples import kubelka_munk
-from skinsim.simulators.neighbours import nearest
 from skinsim.simulators.parameters import parameters_of
 from skinsim.simulators.space import ParameterSpace
 
@@ -102,7 +101,7 @@ def fitting() -> Iterator[Row]:
         emulator = Emulator().fit(unit, as_array(run))
         simulated = warp(unit, emulator.bends_)
         inverter = Inverter.around(emulator, simulated, np.zeros(unit.shape[1], bool))
-        starts = simulated[nearest(targets, as_array(run))]
+        starts = simulated[pairwise_distances_argmin_min(targets, as_array(run))[0]]
         with one_thread():
             ours = seconds(partial(inverter.fit, targets, starts), 3) / len(targets)
             peer = seconds(partial(_least_squares, inverter, targets[some], starts[some]), 1) / len(targets[some])

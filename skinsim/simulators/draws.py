@@ -1,9 +1,9 @@
 """New parameter sets that follow those fitted to real people."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from skinsim.core.spectra import Array
-from skinsim.simulators.neighbours import AT_ONCE, squared_distances
 
 NEIGHBOURS = 5
 FARTHEST = 0.5  # of the way to a neighbour
@@ -13,8 +13,7 @@ def neighbours_of(warped: Array, emulated: Array, held: Array) -> Array:
     """For each fit, the rows of others that are close to it in both their parameters and their spectra."""
     features = np.hstack([block / np.sqrt(block.var(axis=0).sum() + 1e-12) for block in (warped * ~held, emulated)])
     count = min(NEIGHBOURS + 1, len(features))
-    blocks = np.split(features, range(AT_ONCE, len(features), AT_ONCE))
-    closest = np.vstack([np.argpartition(squared_distances(b, features), count - 1)[:, :count] for b in blocks])
+    closest = KDTree(features).query(features, range(1, count + 1))[1]
     itself = closest == np.arange(len(closest))[:, None]
     return np.take_along_axis(closest, itself.argsort(axis=1, kind="stable"), axis=1)[:, : max(count - 1, 1)]
 

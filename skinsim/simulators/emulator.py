@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import Bounds, minimize
+from scipy.spatial.distance import cdist
 from scipy.special import exprel
 from sklearn.base import BaseEstimator
 
 from skinsim.core.spectra import BLOCK, Array
-from skinsim.simulators.neighbours import squared_distances
 
 CENTRES, TUNING_CENTRES, TUNING_ROWS, TUNING_STEPS = 700, 200, 1500, 50
 RIDGES = 10.0 ** np.arange(-13, -3)  # per row
@@ -29,7 +29,7 @@ def unwarp(warped: Array, bends: Array) -> Array:
 
 
 def gaussian_kernel(points: Array, centres: Array) -> Array:
-    exponents = squared_distances(points, centres)
+    exponents = cdist(points, centres, "sqeuclidean")
     exponents *= -0.5
     return np.exp(exponents, out=exponents)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import dct
+from scipy.spatial import KDTree
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.models.inversion import Inverter
 from skinsim.simulators.emulator import Emulator, unwarp, warp
-from skinsim.simulators.neighbours import nearest
 from skinsim.simulators.runs import Runs
 
 TEST_SHARE, FEWEST_TESTED = 0.1, 20
@@ -132,7 +132,7 @@ def _best_fits(inverter: Inverter, simulated: Array, is_choice: Array, targets: 
     spectra = inverter.model.predict(simulated)
     combination = _run_numbers(simulated * is_choice)
     groups = [np.flatnonzero(combination == number) for number in range(min(combination.max() + 1, MOST_SEARCHED))]
-    starts = np.array([rows[nearest(targets, spectra[rows])] for rows in groups])
+    starts = np.array([rows[KDTree(spectra[rows]).query(targets)[1]] for rows in groups])
     ranking = np.argsort([rms(spectra[rows] - targets) for rows in starts], axis=0)[:MOST_COMBINATIONS]
     starts = simulated[np.take_along_axis(starts, ranking, axis=0)]
     if len(starts) == 1:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skinsim.core.errors import InputError
-from skinsim.core.indices import TONES, melanin_index
+from skinsim.core.indices import TONES, melanin_index, tone_class
 from skinsim.core.people import assign_folds
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.core.threads import one_thread
@@ -14,7 +14,6 @@ from skinsim.simulators.emulator import unwarp
 from skinsim.simulators.fits import Fits, beyond_noise, fit_records, rms
 from skinsim.simulators.match import Match
 from skinsim.simulators.runs import runs_of
-from skinsim.simulators.sample import rows_by_tone, tone_codes
 
 FEWEST_PEOPLE = 10
 RECORDS_PER_TONE, RECORDS_FOR_CAUSES = 3000, 300
@@ -31,7 +30,8 @@ def match_simulator(table: pd.DataFrame, records: Array, person: Array, n: int, 
     runs = runs_of(table, rng)
     if (count := len(np.unique(person))) < FEWEST_PEOPLE:
         raise InputError(f"the reference has {count} people, and matching needs at least {FEWEST_PEOPLE}.")
-    rows = rng.permutation(rows_by_tone(records, RECORDS_PER_TONE, seed))
+    rows = rng.permutation(len(records))
+    rows = rows[pd.Series(rows).groupby(tone_codes(records[rows])).cumcount() < RECORDS_PER_TONE]
     targets, tones = records[rows], tone_codes(records[rows])
     tone_shares = np.bincount(tone_codes(records), minlength=len(TONES)) / len(records)
     weights = tone_shares[tones] / np.bincount(tones)[tones]  # undoes the sampling by tone
@@ -58,6 +58,10 @@ def match_simulator(table: pd.DataFrame, records: Array, person: Array, n: int, 
         _emulator=fits.emulator,
         _correction=Correction().fit(fits.warped[made], fits.emulated[made], targets[made]),
     )
+
+
+def tone_codes(values: Array) -> Array:
+    return tone_class(np.maximum(values, 1e-9)).codes.astype(int)
 
 
 def _tones_made(emulated: Array, targets: Array) -> tuple[Array, Array]:
