@@ -184,7 +184,7 @@ def test_a_shifted_10_nm_grid_is_interpolated_linearly(read, start, descending, 
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
-        (range(410, 701, 10), "do not cover"),
+        (range(460, 701, 10), "do not cover"),
         (range(400, 697, 2), "do not cover"),
         (range(400, 701, 20), "between 400 and 420 nm"),
         (range(400, 701, 100), "too coarse"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading_tools import IDS, SKIN, WIDE, saved
+from reading_tools import IDS, SKIN, WIDE, lines, saved
 from scipy.integrate import quad
 from scipy.interpolate import interp1d
 
@@ -13,6 +13,8 @@ from skinsim import InputError
 from skinsim.api.inputs import given_spectra
 from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_percent, is_physical
 from skinsim.data.grid import Grid
+from skinsim.data.reference import load_reference
+from skinsim.data.tables import open_spectra, read_spectra
 from skinsim.filters.pointwise import PointwiseFilter
 from skinsim.settings import Settings
 
@@ -92,3 +94,22 @@ def test_tables_keep_their_index_as_ids_and_take_parameters(tmp_path):
         table = given_spectra(spectra, settings)
         assert list(table["dose"]) == [*"1234"]
         np.testing.assert_array_equal(as_array(table), SKIN)
+
+
+@pytest.mark.parametrize(("start", "step", "first"), [(410, 10, 410), (415, 3.5, 420), (411, 1, 410), (450, 5, 450)])
+def test_a_late_start_gives_only_the_bands_that_were_measured(tmp_path, start, step, first):
+    grid = np.arange(start, 720, step)
+    table = read_spectra(saved(tmp_path / "in.csv", lines(grid, grid / 10 - 30)))
+    bands = np.arange(first, 701, 10)
+    assert list(table) == ["id", *map(str, bands)]
+    np.testing.assert_allclose(table.iloc[0, 1:].astype(float), bands / 10 - 30)
+    with pytest.raises(InputError, match=f"needs all 31 bands.*start at {first} nm"):
+        load_reference(tmp_path / "in.csv", None, 3)
+
+
+def test_a_folder_of_mixed_starts_streams_but_is_no_single_table(tmp_path):
+    saved(tmp_path / "a.csv", WIDE[:1])
+    saved(tmp_path / "b.csv", WIDE[1:2].drop(columns=["400", "410"]))
+    assert [chunk.columns[1] for chunk in open_spectra(tmp_path).chunks()] == ["400", "420"]
+    with pytest.raises(InputError, match="'a' at 400 nm, 'b' at 420 nm"):
+        read_spectra(tmp_path)

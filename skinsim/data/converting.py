@@ -25,10 +25,17 @@ class _Converted(NamedTuple):
 
 
 def as_frames(chunks: Iterable[tuple[Grid, Chunk]], blocks: list[Block], units: str) -> Iterator[pd.DataFrame]:
-    """Tables with the same columns and types. Where several blocks meet, what they carry becomes text."""
+    """Tables with the same columns and types, but for the bands that a late-starting grid lacks.
+
+    Where several blocks meet, what they carry becomes text.
+    """
     names = list(dict.fromkeys(name for block in blocks for name in ("id", *block.carried)))
-    waiting, first, done = [], 0, 0
+    waiting: list[_Converted] = []
+    first = done = 0
     for grid, chunk in chunks:
+        if waiting and len(waiting[0].bands) != len(grid.centres):
+            yield _frame(waiting, pd.RangeIndex(first, done))
+            waiting, first = [], done
         ids = chunk.carried["id"] if "id" in chunk.carried else pa.array(np.arange(done, done + chunk.size) + 1)
         carried = {name: chunk.carried.get(name, pa.nulls(chunk.size)) for name in names}
         carried["id"] = as_text(ids).fill_null("")
@@ -44,7 +51,7 @@ def as_frames(chunks: Iterable[tuple[Grid, Chunk]], blocks: list[Block], units: 
 
 
 def _bands_and_faults(grid: Grid, chunk: Chunk, units: str) -> tuple[Array, Cells]:
-    """The (31, n) reflectances, and the faults that cannot be seen from those alone."""
+    """The (bands, n) reflectances, and the faults that cannot be seen from those alone."""
     with np.errstate(over="ignore"):
         values = chunk.values(100 if units == "fraction" else 1)
         values = 100 * 10**-values if units == "absorbance" else values
@@ -73,4 +80,4 @@ def _frame(parts: list[_Converted], index: pd.Index) -> pd.DataFrame:
     bands = parts[0].bands if len(parts) == 1 else np.hstack([part.bands for part in parts])
     faults = pa.chunked_array([part.faults for part in parts]).to_pandas().set_axis(index).rename(FAULT)
     others = as_frame(dict(zip(carried.column_names, carried.columns, strict=True)), index)
-    return pd.concat([others, pd.DataFrame(bands.T, index, BANDS, copy=False), faults], axis=1)
+    return pd.concat([others, pd.DataFrame(bands.T, index, BANDS[-len(bands) :], copy=False), faults], axis=1)

@@ -10,14 +10,15 @@ from skinsim.core.units import PROBES_NM
 
 PASSBAND_NM = 10  # the triangle's width at half height, and so half its base
 MAX_STEP_NM = 10  # a wider step blurs the haemoglobin dips at 542 and 577 nm
-MAX_SHORTFALL_NM = 2  # by which a grid may miss 400 or 700 nm
+MAX_SHORTFALL_NM = 2  # by which a grid may miss its first band or 700 nm
+LATEST_START_NM = 450
 MAX_LOST_SHARE = 0.24  # of a passband, to stray pixels: one pixel at a step of 2 nm, but none at 2.5 nm
 SPIKE_POINTS, SPIKE_NOISES = 2, 8  # a spike leaves its neighbours by this much, plus this many typical steps
 
 
 def covers(wavelengths: Array) -> bool:
-    """Whether the wavelengths reach both ends of the 31 bands, or nearly."""
-    low, high = WAVELENGTHS[0] + MAX_SHORTFALL_NM, WAVELENGTHS[-1] - MAX_SHORTFALL_NM
+    """Whether the wavelengths reach from 450 nm or less to 700 nm, or nearly."""
+    low, high = LATEST_START_NM + MAX_SHORTFALL_NM, WAVELENGTHS[-1] - MAX_SHORTFALL_NM
     return bool((wavelengths <= low).any() and (wavelengths >= high).any())
 
 
@@ -37,8 +38,8 @@ class Grid:
     With pixels evenly on both sides that is their weighted mean. At the end of a grid the line takes out the
     bias of a one-sided mean, and between two pixels 10 nm apart it is linear interpolation.
 
-    `used` holds the positions of the pixels that matter, `nm` their wavelengths, and `probes` says which
-    of them tell the units.
+    `centres` are the bands that the grid reaches. `used` holds the positions of the pixels that matter, `nm` their
+    wavelengths, and `probes` says which of them tell the units.
     """
 
     def __init__(self, wavelengths: Array) -> None:
@@ -46,29 +47,32 @@ class Grid:
         nm = np.round(wavelengths[order], 3)
         self.words = f"{len(nm)} bands from {nm[0]:g} to {nm[-1]:g} nm"
         if not covers(nm):
-            raise InputError(f"its {self.words} do not cover 400-700 nm. Export that whole range.")
-        first = max(np.searchsorted(nm, WAVELENGTHS[0], "right") - 1, 0)
+            raise InputError(f"its {self.words} do not cover 450-700 nm. Export 400-700 nm if you can.")
+        self.centres = WAVELENGTHS[nm[0] - MAX_SHORTFALL_NM <= WAVELENGTHS]
+        first = max(np.searchsorted(nm, self.centres[0], "right") - 1, 0)
         last = min(np.searchsorted(nm, WAVELENGTHS[-1]), len(nm) - 1)
         needed = (nm >= nm[first]) & (nm <= nm[last])
         _check_steps(nm[needed])
-        used = needed | ((nm > WAVELENGTHS[0] - PASSBAND_NM) & (nm < WAVELENGTHS[-1] + PASSBAND_NM))
+        used = needed | ((nm > self.centres[0] - PASSBAND_NM) & (nm < WAVELENGTHS[-1] + PASSBAND_NM))
         self.used, self.nm, self._needed = order[used], nm[used], needed[used]
         self.probes = np.array([np.abs(self.nm - probe).argmin() for probe in PROBES_NM])
 
-        self._offsets = self.nm - WAVELENGTHS[:, None]
+        self._offsets = self.nm - self.centres[:, None]
         self._shares = np.maximum(1 - np.abs(self._offsets) / PASSBAND_NM, 0) * np.gradient(self.nm) / PASSBAND_NM
         for band in np.flatnonzero((self._shares > 0).sum(axis=1) < 2):  # a line needs two pixels
             self._shares[band, np.argsort(np.abs(self._offsets[band]))[:2]] += 1e-3
         self._weights = self._line_weights()
-        self._is_exact = np.array_equal(self.nm, WAVELENGTHS)
+        self._is_exact = np.array_equal(self.nm, self.centres)
         self._is_fine = bool(self._shares.max() <= MAX_LOST_SHARE)
         how = "interpolated" if np.median(np.diff(self.nm)) > 9 else f"averaged over {PASSBAND_NM} nm passbands"
         self.words += ", taken as they are" if self._is_exact else f", {how}"
-        if nm[0] > WAVELENGTHS[0] or nm[-1] < WAVELENGTHS[-1]:
-            self.words += ", extended to 400-700 nm"
+        if nm[0] > self.centres[0] or nm[-1] < WAVELENGTHS[-1]:
+            self.words += f", extended to {self.centres[0]}-700 nm"
+        if len(self.centres) < len(WAVELENGTHS):
+            self.words += f", giving only the {len(self.centres)} bands from {self.centres[0]} nm"
 
     def bands(self, values: Array) -> tuple[Array, Array]:
-        """The (31, n) bands of (pixels, n) values in percent, and the pixel that spoils each spectrum, or -1.
+        """The (bands, n) means of (pixels, n) values in percent, and the pixel that spoils each spectrum, or -1.
 
         A spoiling value shows in the nearest band, so that the bands alone give the right verdict.
         """

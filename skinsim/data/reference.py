@@ -9,7 +9,7 @@ import pandas as pd
 
 from skinsim.core.errors import InputError
 from skinsim.core.shape import is_clean
-from skinsim.core.spectra import Array, as_array, is_physical
+from skinsim.core.spectra import BANDS, Array, as_array, is_physical
 from skinsim.data.issa import SITES, load_issa
 from skinsim.data.tables import read_spectra
 
@@ -69,6 +69,9 @@ def load_reference(
     table = load_issa() if path is None else read_spectra(path, limit=limit)
     is_issa = path is None or table.equals(load_issa())
     name = path.name if path and not is_issa else "ISSA"
+    if BANDS[0] not in table:
+        start = next(band for band in BANDS if band in table)
+        raise InputError(f"{name}: a reference needs all 31 bands from 400 nm, but its spectra start at {start} nm.")
     plain = {"".join(filter(str.isalnum, column.lower())): column for column in table.columns}
     for role, aliases in _ALIASES.items():
         if found := [plain[alias] for alias in aliases if alias in plain]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import FAULT, Array
+from skinsim.core.spectra import BANDS, FAULT, Array
 from skinsim.core.units import UnitVotes
 from skinsim.data import cells
 from skinsim.data.blocks import Block, Chunk, Hints, Reading
@@ -40,7 +40,13 @@ class SpectraFile:
     settled: dict[str, str] = field(default_factory=dict)  # the description's "wavelengths" and "units"
 
     def whole(self) -> pd.DataFrame:
-        table = pd.concat(self.chunks(), ignore_index=True)
+        """All the spectra as one table, which can hold only one set of bands."""
+        chunks = list(self.chunks())
+        starts = {next(band for band in BANDS if band in chunk): chunk["id"].iloc[0] for chunk in reversed(chunks)}
+        if len(starts) > 1:
+            found = ", ".join(f"{name!r} at {band} nm" for band, name in sorted(starts.items()))
+            raise InputError(f"The spectra start at different wavelengths ({found}). Read each kind on its own.")
+        table = pd.concat(chunks, ignore_index=True)
         if FAULT in table and table[FAULT].isna().all():
             del table[FAULT]
         table.attrs |= {"description": self.description} | self.settled

@@ -167,6 +167,8 @@ def _blocks(table: Upright, rows: Array, spectrum: Array, value: int, carried: d
     which, grids = pd.factorize(np.array([table.wavelengths[own].tobytes() for own in own_rows], object))
     usable = np.array([_is_usable(np.frombuffer(grid)) for grid in grids])
     commonest = (np.bincount(which) + len(which) * usable).argmax()
+    usual = np.frombuffer(grids[commonest])
+    usable &= [grid[0] <= max(usual[0], WAVELENGTHS[0]) or grid[0] not in usual for grid in map(np.frombuffer, grids)]
     values = table.cells[value].combine_chunks()
 
     def places(grid: Array, member: int) -> Array:
