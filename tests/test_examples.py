@@ -12,7 +12,7 @@ from scipy.linalg import expm
 import skinsim
 from skinsim.cli import main
 from skinsim.core.spectra import as_array
-from skinsim.simulators.examples import kubelka_munk
+from skinsim.models.layered import layer
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,7 +45,7 @@ def test_a_layer_solves_the_two_flux_equations(absorbs, scatters, thickness):
     transfer = expm(thickness * np.array([[-k - s, s], [-s, k + s]]))  # of the downward and the upward flux
     reflected = -transfer[1, 0] / transfer[1, 1]  # so that nothing comes up from below
     expected = reflected, transfer[0] @ [1, reflected]
-    assert kubelka_munk().layer(absorbs, scatters, thickness) == pytest.approx(expected)
+    assert layer(k * thickness, s * thickness) == pytest.approx(expected)
 
 
 def test_the_decoder_gives_the_shipped_spectra(bioskin):

@@ -1,0 +1,147 @@
+"""Skin as two Kubelka-Munk layers under a reflecting surface: melanin in the epidermis, over a deep dermis with blood.
+
+The absorption of eumelanin and bloodless tissue is Jacques's, and of pheomelanin Donner and Jensen's. docs/fit.md has
+the equations.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from skinsim.core.errors import InputError
+from skinsim.core.pigments import extinction
+from skinsim.core.spectra import WAVELENGTHS, Array, as_table
+
+
+class Parameter(NamedTuple):
+    default: float
+    low: float
+    high: float
+
+
+PARAMETERS = {
+    "melanin": Parameter(2, 0, 300),  # µm: the epidermis's thickness times the share of it that melanosomes fill
+    "blood": Parameter(0.012, 0, 1),  # share of the dermis
+    "oxygenation": Parameter(0.75, 0, 1),  # share of the haemoglobin
+    "carotene": Parameter(0.6, 0, 20),  # per cm: the dermis's absorption at carotene's peak
+    "melanin_slope": Parameter(3.8, 1, 8),  # eumelanin absorbs as the wavelength to minus this power
+    "scattering": Parameter(75, 5, 300),  # per cm: reduced scattering at 500 nm
+    "scattering_power": Parameter(2.2, 0, 4),  # it falls as the wavelength to minus this power
+    "thickness_um": Parameter(40, 5, 400),  # of the epidermis
+    "baseline": Parameter(0.5, 0, 10),  # absorption of bloodless tissue, as a multiple of Jacques's
+    "surface": Parameter(2.5, 0, 10),  # percent of the light that the surface reflects outwards
+    "internal_reflection": Parameter(0.65, 0, 0.9),  # share of the light from inside that it sends back
+    "passband_nm": Parameter(18, 0, 25),  # the instrument's, as a full width at half height
+    "pheomelanin": Parameter(0, 0, 1),  # share of the melanin
+}
+ROWS_AT_ONCE = 256  # their temporaries fit the processor's cache
+
+NM = np.arange(385.0, 716, 5)
+_MELANIN_LOG, _SCATTERING_LOG = np.log(550 / NM), np.log(500 / NM)
+_EUMELANIN_AT_550, _PHEOMELANIN = 6.6e11 * 550**-3.33, 2.9e15 * NM**-4.75
+_TISSUE = 0.244 + 85.3 * np.exp(-(NM - 154) / 66.2)
+# Whole blood has 150 g of haemoglobin a litre, at 64,500 g a mole.
+_OXY, _DEOXY = (2.303 * 150 / 64_500 * extinction(f"{kind}haemoglobin", NM) for kind in ("oxy", "deoxy"))
+# The table is for a solution, and only noise beyond 530 nm. Measured skin is fitted best with it 15 nm to the red.
+_CAROTENE = extinction("beta_carotene", NM - 15) / extinction("beta_carotene").max() * (NM - 15 < 530)
+_POINTS, _TRIANGLES = (np.maximum(1 - np.abs(NM[:, None] - WAVELENGTHS) / width, 0) for width in (5, 20))
+_BLUR = (_TRIANGLES / _TRIANGLES.sum(axis=0) - _POINTS) / 20**2  # a passband's effect grows as its width squared
+
+
+def simulate(parameters: pd.DataFrame | Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """The given parameters, beside the reflectance that they give, in percent at 400, 410, ..., 700 nm.
+
+    Any of `PARAMETERS` that is left out takes its default, and a mapping may give single numbers. A table's other
+    columns are ignored, but for `id`. A row with a missing value gives a missing spectrum.
+
+    >>> simulate({"melanin": [1, 30], "blood": 0.02}).shape
+    (2, 33)
+    """
+    table = _checked(parameters)
+    columns = {name: table[[name]].to_numpy() for name in table}
+    values = np.empty((len(table), len(WAVELENGTHS)))
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        values[rows] = reflectance({name: column[rows] for name, column in columns.items()})[0]
+    if "id" in parameters:
+        table.insert(0, "id", parameters["id"])
+    return pd.concat([table, as_table(values).set_axis(table.index)], axis=1)
+
+
+def _checked(parameters: pd.DataFrame | Mapping[str, ArrayLike]) -> pd.DataFrame:
+    names, is_table = [name for name in PARAMETERS if name in parameters], isinstance(parameters, pd.DataFrame)
+    unknown = [name for name in parameters if name not in (*PARAMETERS, "id")]
+    if not names or (unknown and not is_table):
+        raise InputError(f"The model's parameters are {', '.join(PARAMETERS)}; got {unknown or 'none'}.")
+    try:
+        columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(parameters[name], float)) for name in names))
+        index = parameters.index if isinstance(parameters, pd.DataFrame) else None
+        table = pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The parameters must be numbers, in columns of one length ({error}).") from error
+    for name in names:
+        _, low, high = PARAMETERS[name]
+        if len(outside := table[name][(table[name] < low) | (table[name] > high)]):
+            raise InputError(f"The model takes {name} from {low:g} to {high:g}, but not {outside.iloc[0]:g}.")
+    return table
+
+
+def layer(absorbs: Array, scatters: Array) -> tuple[Array, Array]:
+    """Kubelka and Munk's reflectance and transmittance of a layer, from K and S times its thickness."""
+    rate = np.sqrt(absorbs * (absorbs + 2 * scatters))
+    deep, decay = scatters / (scatters + absorbs + rate), np.exp(-rate)
+    echoes = 1 - (deep * decay) ** 2
+    return deep * (1 - decay**2) / echoes, decay * (1 - deep**2) / echoes
+
+
+def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Array, Array]:
+    """Spectra for parameters shaped (row, 1), and their derivatives `by` some of them, shaped (row, name, band)."""
+    ones = np.ones_like(next(iter(given.values())))
+    skin = {name: given.get(name, parameter.default * ones) for name, parameter in PARAMETERS.items()}
+    load, thickness, blood = skin["melanin"] / 1e4, skin["thickness_um"] / 1e4, skin["blood"]
+    eumelanin = (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(skin["melanin_slope"] * _MELANIN_LOG)
+    melanosomes = eumelanin + skin["pheomelanin"] * _PHEOMELANIN
+    haemoglobin = _DEOXY + skin["oxygenation"] * (_OXY - _DEOXY)
+    tissue, unpigmented = skin["baseline"] * _TISSUE + 1e-9, np.maximum(thickness - load, 0)
+    scatters = 0.75 * skin["scattering"] * np.exp(skin["scattering_power"] * _SCATTERING_LOG)
+
+    # K is twice the absorption coefficient, and S three quarters of the reduced scattering coefficient.
+    k, s = 2 * (load * melanosomes + unpigmented * tissue), scatters * thickness
+    ratio = 2 * (blood * haemoglobin + (1 - blood) * tissue + skin["carotene"] * _CAROTENE) / scatters
+    root = np.sqrt(ratio * (ratio + 2))
+    dermis, (top, through) = 1 / (1 + ratio + root), layer(k, s)
+    gain = through / (1 - top * dermis)
+    body = top + gain * through * dermis
+    trapped = 1 / (1 - skin["internal_reflection"] * body)  # Saunderson's correction
+    escaping, entering = (1 - skin["internal_reflection"]) * body * trapped, 100 - skin["surface"]
+    fine, width = skin["surface"] + entering * escaping, skin["passband_nm"]
+    spectra = fine @ _POINTS + width**2 * (fine @ _BLUR)
+    if not by:
+        return spectra, np.empty((len(spectra), 0, len(WAVELENGTHS)))
+
+    by_body = entering * (1 - skin["internal_reflection"]) * trapped**2
+    by_dermal = by_body * gain**2 * -2 * dermis / (root * scatters)  # by the dermis's absorption coefficient
+    step = 1e-6
+    moved = [layer(k * (1 + step), s), layer(k, s * (1 + step))]
+    by_log_k, by_log_s = (by_body * (r + t**2 * dermis / (1 - r * dermis) - body) / step for r, t in moved)
+    by_epidermal, by_log_scatters = 2 * by_log_k / k, by_log_s - by_dermal * ratio * scatters / 2
+    by_unpigmented = by_epidermal * tissue * (unpigmented > 0)
+    slopes = {
+        "melanin": (by_epidermal * melanosomes - by_unpigmented) / 1e4,
+        "blood": by_dermal * (haemoglobin - tissue),
+        "oxygenation": by_dermal * blood * (_OXY - _DEOXY),
+        "carotene": by_dermal * _CAROTENE,
+        "melanin_slope": by_epidermal * load * eumelanin * _MELANIN_LOG,
+        "scattering": by_log_scatters / skin["scattering"],
+        "scattering_power": by_log_scatters * _SCATTERING_LOG,
+        "thickness_um": (by_unpigmented + by_log_s / thickness) / 1e4,
+        "baseline": (by_epidermal * unpigmented + by_dermal * (1 - blood)) * _TISSUE,
+        "surface": 1 - escaping,
+        "internal_reflection": entering * body * (body - 1) * trapped**2,
+    }
+    by_width = 2 * width * (fine @ _BLUR)
+    banded = [slopes[name] @ _POINTS + width**2 * (slopes[name] @ _BLUR) if name in slopes else by_width for name in by]
+    return spectra, np.stack(banded, axis=1)
