@@ -21,7 +21,7 @@ from skinsim.cli import main
 from skinsim.paper.chapters import SOURCES, chapter_names
 from skinsim.render import qmd
 from skinsim.render.export import write_notebooks
-from skinsim.render.notebooks import _prose_call, convert, read_sources
+from skinsim.render.notebooks import convert, read_sources
 from skinsim.settings import Settings
 
 QUARTO_MARKUP = r":::|@(?:sec|fig|tbl|eq)-|\[-?@|\{#|\{\.|\{python\}|\{\{<|#\|"
@@ -31,7 +31,7 @@ def converted(tmp_path, text):
     """The kind and source of each cell after the set-up."""
     other = "# Far *away* {#sec-far}\n\n::: {#fig-far}\nx\n:::"
     cells = convert(write_sources(tmp_path, chapter=text, other=other))["chapter"].notebook.cells
-    start = next(number for number, cell in enumerate(cells) if "adapt_outputs(" in cell.source) + 1
+    start = next(number for number, cell in enumerate(cells) if "session.start(" in cell.source) + 1
     return [(cell.cell_type, cell.source) for cell in cells[start:]]
 
 
@@ -96,14 +96,6 @@ def test_a_chapter_can_include_files_and_the_index_can_comment_one_out(tmp_path)
     (sources / "index.qmd").write_text(re.sub(r"(.*b\.qmd.*)", r"<!--\n\1\n-->", index))
     assert chapter_names(sources) == ["a"]
     assert convert(sources)["a"].notebook.cells[-1].source == "# Included"
-
-
-@given(st.text(" \n\t\\\"'{}$ax0é😀"), st.sampled_from([None, "True"]))
-def test_any_prose_survives_as_code(text, switch):
-    said = []
-    call = _prose_call(f"{text * 9}\ue0000\ue001", ["6 * 7"], switch)
-    exec(call, {"prose": lambda template, *values: said.append(template.format(*values))})
-    assert said == [f"{text * 9}42"]
 
 
 PIECES = [":::", "::: a", "::: {#fig-a}", "`{python} when(x)`", "```{python}", "```", "````", "", "x", "# x", "- x"]
@@ -257,5 +249,13 @@ def test_ruff_passes_the_chapters_code(name):
 def test_a_chapter_keeps_logic_out_of_its_prose_and_parameters_names_for_parameters(name):
     prose = [node for node in qmd.walk(CHAPTERS[name]) if isinstance(node, qmd.Prose)]
     assert [expression for node in prose for expression in node.expressions if len(expression) > 80] == []
-    reserved = {*Settings.model_fields, "prose", "hide_unless", "show_errors", "study", "settings"}
+    reserved = {*Settings.model_fields, "study", "settings"}
     assert sorted(reserved.intersection(names_set_by(CHAPTERS[name]))) == []
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_no_block_changes_its_own_condition(name):
+    for block in qmd.walk(CHAPTERS[name]):
+        if isinstance(block, qmd.Div) and block.condition:
+            read = {node.id for node in ast.walk(ast.parse(block.condition)) if isinstance(node, ast.Name)}
+            assert not read.intersection(names_set_by(block.children)), block.condition

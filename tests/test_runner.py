@@ -28,25 +28,36 @@ MARKUP = "<b>x</b> **b** `c` $d$ {{< env HOME >}} @fig-dot {0} :::"
 FIRST = f"""
 # One {{#sec-one}}
 
-{cell("from IPython.display import Markdown", f"word = {MARKUP!r}", "left_behind = 1")}
+{cell("from IPython.display import Markdown", f"word = {MARKUP!r}", "left_behind = count = 1")}
 The seed is `{{python}} settings.seed`, $x^{{2}}$, and the user wrote `{{python}} word`. See @sec-two, too [@many].
 
 `{{python}} when(settings.seed == 3)`
 
 Shown, with `{{python}} Markdown("@fig-dot")`.
 
+{cell("count = np.int64(41)")}
 `{{python}} when(False)`
 
-{cell("hidden = 40 + 2", "print('never', 'printed')", "hidden")}
-Never said.
+{cell("count = 0", "print('never', 'printed')", "1 / 0")}
+Never said: `{{python}} 1 / 0`, `{{python}} count`.
+
+`{{python}} when(1 / 0)`
+
+::: {{#fig-never}}
+{cell("count += 1")}
+Never drawn.
+:::
 
 :::
 
+:::
+
+{cell("count += 1")}
 :::
 
 ::: {{#fig-dot}}
 {cell("show('dot', plots.curves({'Some': study.candidate_spectra[:3]}))")}
-The hidden cell ran: `{{python}} hidden`.
+The count is `{{python}} count`.
 :::
 
 ::: callout-note
@@ -91,10 +102,10 @@ def rendered(tmp_path_factory):
 def test_the_page_has_the_runs_values_and_only_the_blocks_that_apply(rendered):
     text = page_text(rendered[1])
     assert "The seed is 3" in text and f"the user wrote {MARKUP}. See Section 2, too (Abel" in text
-    assert "Shown, with Figure 1." in text and "Figure 1: The hidden cell ran: 42." in text
+    assert "Shown, with Figure 1." in text and "Figure 1: The count is 42." in text
     assert "An output that cites Section 2." in text and "ZeroDivisionError: division by zero" in text
     assert "Total 3 of one, two, three and blue." in text
-    assert "Never said" not in text and "never printed" not in text
+    assert "Never" not in text and "never printed" not in text
 
 
 def test_the_chapter_that_the_docs_add_is_on_the_page(rendered, faces):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from skinsim.core.errors import InputError
@@ -30,6 +31,21 @@ def index_parts(sources: Path = SOURCES) -> list[str | Path]:
 def chapter_names(sources: Path = SOURCES) -> list[str]:
     """The chapters in the paper's order, by the names of their notebooks, such as `4-two-stage`."""
     return [part.stem for part in index_parts(sources) if isinstance(part, Path)][1:]
+
+
+def is_called(chapter: str, name: str) -> bool:
+    """`3-bvcm` also goes by `3` and by `bvcm`."""
+    return name.lower() in (chapter.lower(), *chapter.lower().split("-", 1))
+
+
+def chosen_chapters(wanted: Sequence[str] | None, sources: Path = SOURCES) -> list[str]:
+    """Those that run for the parameter `chapters`. The abstract and the record always do."""
+    chapters = chapter_names(sources)
+    for name in wanted or ():
+        if not any(is_called(chapter, name) for chapter in chapters):
+            raise InputError(f"There is no chapter {name!r}. Give numbers or names from: {', '.join(chapters)}.")
+    names = [*(wanted or chapters), "0", "record"]
+    return [chapter for chapter in chapters if any(is_called(chapter, name) for name in names)]
 
 
 def slowest_first(names: list[str]) -> list[str]:

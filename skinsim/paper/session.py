@@ -1,4 +1,14 @@
-"""How a notebook starts: its parameters are checked, and become a study."""
+"""How a notebook starts: its parameters are checked, and become a study.
+
+Rules for a chapter, which hold under `skinsim report`, Jupyter, papermill and plain Quarto:
+
+- `{python} when(condition)`, as an inline expression alone on its line, opens a block that `:::` closes. If the
+  condition is false, the block is not shown and none of its cells or inline expressions run. Blocks can nest.
+- So what a block assigns may not exist after it. A block must not assign the variables of its own condition.
+- The abstract (0-...) and the record (...-record) always run. They, and any other chapter, put what needs the work of
+  another under `when(session.ran("6-diagnosis"))`. A cross-reference to what was left out becomes plain words.
+- What belongs on the screen alone goes in `::: {.content-visible when-format="html"}`. Its cells still run.
+"""
 
 import ast
 import re
@@ -7,10 +17,11 @@ from contextlib import suppress
 from typing import Any
 
 from IPython import get_ipython
+from IPython.display import Markdown
 
 from skinsim.paper import places
 from skinsim.paper.chapters import chapter_names as chapter_names
-from skinsim.paper.formatting import as_markdown
+from skinsim.paper.chapters import chosen_chapters, is_called
 from skinsim.paper.study import Study
 from skinsim.plots.style import use_style
 from skinsim.settings import Settings
@@ -18,6 +29,7 @@ from skinsim.settings import Settings
 OUTPUT, CHECKPOINTS, STAGED = places.output_folder(), places.checkpoints_folder(), places.STAGED
 _INJECTED = re.compile(r"(#\|.*\n)*# (Injected )?Parameters\n")  # how papermill and Quarto start their cell
 _parameters_cell: int | None = None  # its place in the kernel's history
+_running: list[str] = []
 
 
 def this_cell_sets_parameters() -> None:
@@ -30,12 +42,21 @@ def start(namespace: Mapping[str, Any]) -> Study:
     """The study for the parameters in a notebook's namespace."""
     names = namespace.keys() & {*Settings.model_fields, *_names_set_as_parameters()}
     settings = Settings.checked({name: namespace[name] for name in sorted(names)})
+    _running[:] = chosen_chapters(settings.chapters)
     use_style()
-    if places.PLAIN_QUARTO or STAGED:
-        # Inline expressions are escaped under plain Quarto too. It would print the expression for an empty string.
-        formatter = get_ipython().display_formatter.formatters["text/markdown"]
-        formatter.for_type(str, lambda text: as_markdown(text) or "&#8203;")
+    if shell := get_ipython():  # teach it `when` and inline expressions
+        shell.extension_manager.load_extension(f"skinsim.render.{'plain' if places.PLAIN_QUARTO else 'cells'}")
     return Study(settings, CHECKPOINTS)
+
+
+def ran(chapter: str) -> bool:
+    """Whether a chapter, given by number or name, is part of this run."""
+    return any(is_called(name, chapter) for name in _running)
+
+
+def when(condition: object) -> Markdown:
+    """Open a block, closed by `:::`, that runs and is shown only if the condition holds."""
+    return Markdown("::: {}" if condition else "::: {.content-hidden}")
 
 
 def _history() -> list[str]:

@@ -1,89 +1,87 @@
-"""What the generated cells of a notebook call while it runs."""
+"""An IPython extension, for what the notebooks hold beside Python: `%%when`, `%%prose` and `%show_errors`."""
 
 import re
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from IPython import get_ipython
+from IPython import InteractiveShell, get_ipython
 from IPython.display import Markdown, display
-from IPython.utils.capture import capture_output
 
 from skinsim.paper import session
 from skinsim.paper.chapters import SOURCES
 from skinsim.paper.formatting import as_markdown
 from skinsim.render import FOR_PAGE
 
+_EXPRESSION = re.compile(r"`\{py\} ([^`]+)`")
 _QUARTO_MARKUP = re.compile(r"@|:::|\{[#.=]|\{\{<")
-_SCRIPTED = "*This figure is interactive: open it on the report's page.*"
 
 
-def prose(template: str, *values: object) -> None:
-    """Show Markdown with the values in its numbered fields. Only a `Markdown` value may carry markup."""
-    words = [as_markdown(value) for value in values]
-    display(_bundle(template.format(*map(_for_jupyter, words)), words), raw=True)
-
-
-def hide_unless(condition: bool) -> None:
-    """Unless the condition holds, the rest of this cell runs without showing anything."""
-    if not condition:
-        capture = capture_output()
-        capture.__enter__()
-        _after_this_cell(lambda: capture.__exit__(None, None, None))
-
-
-def show_errors() -> None:
-    """An error in the rest of this cell is printed as its output. papermill would fail the notebook for it."""
-    shell = get_ipython()
-    shell.set_custom_exc((Exception,), lambda _, kind, error, *__, **___: print(f"{kind.__name__}: {error}"))
-    _after_this_cell(lambda: shell.set_custom_exc((), None))
-
-
-def _after_this_cell(action: Callable[[], object]) -> None:
-    events = get_ipython().events
-
-    def once(_: object) -> None:
-        events.unregister("post_run_cell", once)
-        action()
-
-    events.register("post_run_cell", once)
-
-
-def adapt_outputs(chapter: str) -> None:
-    """Have the Markdown that cells put out shown without Quarto's markup."""
-    get_ipython().display_formatter.mimebundle_formatter.for_type(
-        Markdown, lambda markdown: _bundle(_for_jupyter(markdown.data, chapter), markdown.data)
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    shell.input_transformers_cleanup.insert(0, _if_it_applies)
+    shell.register_magic_function(prose, "cell")
+    shell.register_magic_function(show_errors)
+    shell.display_formatter.mimebundle_formatter.for_type(  # type: ignore[union-attr]
+        Markdown, lambda markdown: {"text/markdown": _for_jupyter(markdown.data)} | _for_page(markdown=markdown.data)
     )
 
 
-def finish() -> None:
-    """Tell the runner what it needs to know of this notebook's run, and clear the kernel for the next."""
+def _if_it_applies(lines: list[str]) -> list[str]:
+    """A cell that starts with `%%when CONDITION` lines runs only if they all hold.
+
+    A real magic would run the cell inside another, which loses its result and its errors.
+    """
+    while lines and lines[0].startswith("%%when "):
+        if not get_ipython().ev(lines[0].removeprefix("%%when").strip()):
+            return [f"display({_for_page(skipped=True)}, raw=True)\n"]
+        lines = lines[1:]
+    return lines
+
+
+def prose(for_print: str, text: str) -> None:
+    """Show Markdown, with the value of each `{py} expression` in its place."""
+    values = {code: as_markdown(get_ipython().ev(code.strip())) for code in _EXPRESSION.findall(text)}
+    shown = {"text/markdown": _EXPRESSION.sub(lambda found: _for_jupyter(values[found[1]]), text).rstrip()}
+    display(({} if for_print else shown) | _for_page(values=values), raw=True)
+
+
+def show_errors(_: str) -> None:
+    """An error in the rest of this cell is printed as its output. papermill would fail the notebook for it."""
     shell = get_ipython()
-    switches = {name: value for name, value in shell.user_ns.items() if re.fullmatch(r"applies_\d+", name)}
-    store = shell.user_ns["study"].store
-    record = {"switches": switches, "fitted": sorted(store.fitted), "reused": sorted(store.reused)}
-    display({FOR_PAGE: record}, raw=True)
-    shell.reset()
+
+    def restore(_: object) -> None:
+        shell.events.unregister("post_run_cell", restore)
+        shell.set_custom_exc((), None)
+
+    shell.set_custom_exc((Exception,), lambda _, kind, error, *__, **___: print(f"{kind.__name__}: {error}"))
+    shell.events.register("post_run_cell", restore)
 
 
-def _bundle(shown: str, for_page: list[str] | str) -> dict[str, Any]:
-    return {"text/markdown": shown} | ({FOR_PAGE: {"markdown": for_page}} if session.STAGED else {})
+def finish() -> None:
+    """Tell the runner which checkpoints this notebook used, and clear the kernel for the next."""
+    store = get_ipython().user_ns["study"].store
+    display(_for_page(fitted=sorted(store.fitted), reused=sorted(store.reused)), raw=True)
+    get_ipython().reset()
 
 
-def _for_jupyter(markdown: str, chapter: str | None = None) -> str:
+def _for_page(**facts: object) -> dict[str, Any]:
+    return {FOR_PAGE: facts} if session.STAGED else {}
+
+
+def _for_jupyter(markdown: str) -> str:
+    """Markdown that code put out, without its divs and other Quarto markup."""
     if "<script" in markdown:  # Jupyter would strip it, and leave an empty frame
-        return _SCRIPTED
+        return "*This figure is interactive: open it on the report's page.*"
     if not _QUARTO_MARKUP.search(markdown):
         return markdown
-    from skinsim.render.markup import Translator  # slow to import, and seldom needed
-    from skinsim.render.notebooks import for_jupyter
+    from skinsim.render import notebooks, qmd  # slow to import, and seldom needed
 
-    return for_jupyter(markdown, Translator(_references(), chapter))
+    chapter = notebooks.Chapter([], _translator())
+    chapter.add(qmd.parse(markdown))
+    return "\n\n".join(cell.source for cell in chapter.cells if cell.cell_type == "markdown")
 
 
 @cache
-def _references() -> Any:
-    from skinsim.render.notebooks import read_sources
-    from skinsim.render.references import References
+def _translator() -> Any:
+    from skinsim.render import markup, notebooks, references
 
-    return References(read_sources(SOURCES)[1], SOURCES)
+    return markup.Translator(references.References(notebooks.read_sources(SOURCES)[1], SOURCES), None)

@@ -18,7 +18,6 @@ _LAST_CELL = "from skinsim.render.cells import finish\n\nfinish()"
 class Executed:
     chapter: Chapter
     notebook: NotebookNode
-    switches: dict[str, bool]
     fitted: list[str]
     reused: list[str]
 
@@ -26,8 +25,9 @@ class Executed:
         """The notebook as it would be had they run it themselves."""
         notebook = deepcopy(self.notebook)
         for cell in notebook.cells:
-            for output in cell.get("outputs", []):
-                output.get("data", {}).pop(FOR_PAGE, None)
+            for output in list(cell.get("outputs", [])):
+                if output.get("data", {}).pop(FOR_PAGE, None) and not output.data:
+                    cell.outputs.remove(output)
         return notebook
 
 

@@ -78,18 +78,18 @@ def one_document(sources: Path, executed: Mapping[str, Executed]) -> NotebookNod
 
 def _cells(nodes: list[qmd.Node], run: Executed, by_id: dict[str, NotebookNode]) -> Iterator[NotebookNode]:
     for node in nodes:
-        result = by_id.get(run.chapter.cell_ids.get(node, ""))
+        outputs = by_id.get(run.chapter.cell_ids.get(node, ""), {}).get("outputs", [])
+        facts = outputs[-1].get("data", {}).get(FOR_PAGE, {}) if outputs else {}
+        if "skipped" in facts:
+            continue
         if isinstance(node, qmd.Prose):
             words = qmd.INLINE.split(node.text)
-            if result:
-                words[1::2] = result.outputs[-1].data[FOR_PAGE]["markdown"]
+            words[1::2] = [facts["values"][code] for code in words[1::2]]
             yield v4.new_markdown_cell("".join(words))
         elif isinstance(node, qmd.Cell):
-            yield v4.new_code_cell(node.source, outputs=list(map(_with_markup, result.outputs)) if result else [])
-        elif node not in run.chapter.switches or run.switches.get(run.chapter.switches[node]):
-            yield v4.new_markdown_cell(f"::: {node.attributes}")
-            yield from _cells(node.children, run, by_id)
-            yield v4.new_markdown_cell(":::")
+            yield v4.new_code_cell(node.source, outputs=[] if "values" in facts else list(map(_with_markup, outputs)))
+        elif (inside := list(_cells(node.children, run, by_id))) or not node.children:
+            yield from [v4.new_markdown_cell(f"::: {node.attributes}"), *inside, v4.new_markdown_cell(":::")]
 
 
 def _with_markup(output: NotebookNode) -> NotebookNode:
