@@ -8,14 +8,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import skinsim
-from skinsim.checkpoints import Checkpoints, code
+from skinsim.checkpoints import Checkpoints, code, files
 from skinsim.checkpoints.keys import digest
 from skinsim.core.spectra import BANDS, as_array
 from skinsim.filters.registry import METHODS
 from skinsim.fitting import fit_to_records, unfitted_filter
-from skinsim.paper import trials
+from skinsim.paper import formatting
 from skinsim.settings import Settings
 
 
@@ -64,7 +66,7 @@ def test_data_and_settings_are_in_the_key(tmp_path, faces, events):
 
 
 def forget_code():
-    for function in (code.computing_code, code.shipped_data, code.code_behind, code.library_versions):
+    for function in (code.digest_of, code.library_versions):
         function.cache_clear()
 
 
@@ -84,22 +86,21 @@ def package(tmp_path, monkeypatch):
         ("models/bvcm/model.py", {"fit", "paper"}),
         ("core/pigments.csv", {"fit", "paper"}),
         ("fitting.py", {"fit", "paper"}),
-        ("paper/trials.py", {"paper"}),
-        ("paper/study.py", {"paper"}),  # which trials.py imports
+        ("paper/formatting.py", {"paper"}),
+        ("paper/study.py", {"paper"}),
+        ("api/check.py", {"paper"}),
+        ("settings.py", {"paper"}),
         ("data/files/issa.parquet", {"paper"}),
         ("cli/check.py", set()),
-        ("api/check.py", set()),
         ("render/runner.py", set()),
         ("plots/style.py", set()),
-        ("settings.py", set()),
-        ("paper/session.py", set()),
     ],
 )
 def test_only_the_code_behind_a_result_is_in_its_key(tmp_path, package, faces, file, stale):
     def fitted():
         store = Checkpoints(tmp_path / "store")
         store.fit("fit", skinsim.PointwiseFilter(), as_array(faces[:100]))
-        store.call("paper", callable, trials.filter_comparison)
+        store.call("paper", callable, formatting.pct)
         return store.fitted
 
     fitted()
@@ -139,6 +140,104 @@ def test_a_notebooks_own_function_does_not_go_stale(tmp_path):
     assert after("unrelated = 1") == 13 and store.reused
 
 
+CLASSES = """
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple
+import skinsim
+class Base:
+    def inherited(self): return 1
+class Mine(Base):
+    constant = 1
+    def __init__(self): self.own = 1
+    def method(self): return 1 + super().inherited()
+    @property
+    def shown(self): return 1
+    @cached_property
+    def kept(self): return 1
+    @staticmethod
+    def static(): return 1
+    @classmethod
+    def bound(cls): return 1
+@dataclass
+class Record:
+    plain: int = 1
+    made: int = field(default_factory=lambda: 1)
+class Pair(NamedTuple):
+    first: int
+    def second(self): return 1
+class Narrow(skinsim.PointwiseFilter):
+    def fit(self, X, extra=None): return 1
+@cache
+def cached(): return 1
+def total():
+    mine, record = Mine(), Record()
+    members = mine.constant + mine.own + mine.method() + mine.shown + mine.kept + mine.static() + mine.bound()
+    return members + record.plain + record.made + Pair(0).second() + Narrow().fit(0) + cached()
+"""
+
+
+def test_a_change_anywhere_in_a_notebooks_class_gives_the_new_result(tmp_path):
+    store = Checkpoints(tmp_path)
+
+    def result(source):
+        exec(source, notebook := {"__name__": "__main__"})
+        return store.call("x", notebook["total"])
+
+    assert result(CLASSES) == 13
+    for place in (place for place, letter in enumerate(CLASSES) if letter == "1"):
+        assert result(f"{CLASSES[:place]}2{CLASSES[place + 1 :]}") == 14, CLASSES[:place].splitlines()[-1]
+    assert not store.reused
+    assert result(CLASSES) == 13 and store.reused
+
+
+def stored_again(folder, value):
+    files.save(folder / "x.npz", "key", value)
+    return files.load(folder / "x.npz", "key")
+
+
+KEYS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
+
+
+@given(st.recursive(KEYS, lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(KEYS, inner)))
+@example({400: 1.0, (1, "a"): [np.float32(2), {3}], "array": ["array", "array0"]})
+def test_plain_values_come_back_as_they_went_in(tmp_path_factory, value):
+    assert repr(stored_again(tmp_path_factory.mktemp("store"), value)) == repr(value)
+
+
+def test_tables_come_back_as_they_went_in(tmp_path):
+    table = pd.DataFrame(
+        {
+            400: [0.5, np.nan],
+            "text": ["a", None],
+            "words": pd.Series(["a", "b"], dtype=object),
+            "mixed": [1, "1"],
+            "count": pd.array([1, None], "Int64"),
+            "tone": pd.Categorical(["b", None], ["b", "a"], ordered=True),
+            "day": pd.to_datetime(["2020-01-01", None]),
+        }
+    )
+    table.attrs["description"] = "read"
+    indexed = table.set_index(["tone", "text"])
+    for frame in (
+        table,
+        indexed,
+        indexed.T[:1],
+        table[:0],
+        table[[]],
+        table[[400, 400]][::-1],
+        table.set_index("tone"),
+    ):
+        pd.testing.assert_frame_equal(again := stored_again(tmp_path, frame), frame, check_index_type=True)
+        assert again.attrs == frame.attrs
+    pd.testing.assert_series_equal(stored_again(tmp_path, indexed["count"]), indexed["count"])
+
+
+def test_a_result_that_cannot_be_stored_is_returned_whole(tmp_path, events):
+    assert Checkpoints(tmp_path).call("x", np.ma.masked_less, np.arange(3), 1).tolist() == [None, 1, 2]
+    assert "MaskedArray cannot be stored" in events()[-1]
+
+
 def test_values_that_a_function_carries_are_in_the_key(tmp_path):
     def adder(k):
         return lambda x: x + k
@@ -153,12 +252,13 @@ def test_different_values_have_different_digests():
     table = pd.DataFrame({"a": [1, 2]})
     values = [1, "1", 1.5, None, (1, 2), ((1,), 2), (1, (2,)), {"a": 1}, {"b": 1}, np.zeros((2, 3)), np.zeros((3, 2))]
     values += [np.zeros(6), np.zeros(6, int), np.array(["a"], object), table, table["a"], table[::-1], table.T]
+    values += [np.array([1], object), np.array(["1"], object), table.astype("category")]
     assert len(set(map(digest, values))) == len(values)
 
 
 def foreign_class(path):
     manifest = json.loads(np.load(path)["manifest"].item())
-    manifest["result"] = {"class": ["skinsim.checkpoints", "Checkpoints"], "state": {"dict": {}}}
+    manifest["result"] = ["record", "skinsim.checkpoints", "Checkpoints", ["dict"]]
     np.savez(path, manifest=json.dumps(manifest))
 
 

@@ -41,10 +41,11 @@ class Checkpoints:
         return {label: results[label] for label in calls}
 
     def _call[T](self, name: str, function: Callable[..., T], arguments: Sequence[Any], wait: bool = True) -> T:
-        return self._stored(name, (function, arguments, code.shipped_data()), lambda: function(*arguments), wait)
+        inputs = function, arguments, code.digest_of(*code.CALLABLE)
+        return self._stored(name, inputs, lambda: function(*arguments), wait)
 
     def _stored[T](self, name: str, inputs: Any, compute: Callable[[], T], wait: bool = True) -> T:
-        key = digest((code.computing_code(), code.library_versions(), inputs))
+        key = digest((code.digest_of(*code.COMPUTING), code.library_versions(), inputs))
         path = self.folder / f"{name}-{key[:16]}.npz"
         with _sole_right_to_compute(path, wait):
             # Damage can surface as almost any error from zipfile, NumPy or json.
@@ -58,8 +59,8 @@ class Checkpoints:
             log.info("Fitted: %s", name)
             try:
                 files.save(path, key, result)
-            except OSError as error:
-                log.warning("Could not keep %s for next time (%s)", name, error.strerror)
+            except (OSError, TypeError) as error:
+                log.warning("Could not keep %s for next time (%s)", name, getattr(error, "strerror", error))
             # Read back, since an array's layout in memory changes the last digits of sums over it.
             with suppress(Exception):
                 result = files.load(path, key)

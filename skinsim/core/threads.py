@@ -3,9 +3,10 @@ and badly so when other programs keep the cores busy."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from math import ceil
+from threading import Lock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from skinsim.core.spectra import Array
 
 MOST_ROWS = 8192  # in a block; with fewer, the threads spend their time handing over the interpreter's lock
+_lock, _blas_limit, _holders = Lock(), ExitStack(), 0
 
 
 @cache
@@ -22,9 +24,24 @@ def _libraries() -> ThreadpoolController:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold BLAS and OpenMP to one thread, within a block or as a decorator."""
-    with _libraries().limit(limits=1):
-        yield
+    """Hold BLAS and OpenMP to one thread, within a block or as a decorator.
+
+    OpenMP's limit belongs to the calling thread. BLAS's belongs to the process, so the first thread to come sets it
+    and the last to leave lifts it.
+    """
+    global _holders
+    with _lock:
+        if not _holders:
+            _blas_limit.enter_context(_libraries().select(user_api="blas").limit(limits=1))
+        _holders += 1
+    try:
+        with _libraries().select(user_api="openmp").limit(limits=1):
+            yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _blas_limit.close()
 
 
 def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
