@@ -1,21 +1,27 @@
 """`skinsim score`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from itertools import combinations
-from math import comb
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skinsim.cli import options
 
 if TYPE_CHECKING:
-    from skinsim.simulators.score import Scored
+    import pandas as pd
 
 HELP = "score simulators: is their output skin, and is it everybody's?"
 EXAMPLES = """\
   skinsim score simulated.csv
   skinsim score old.csv new.csv -o scores.xlsx"""
+ROWS = 5  # of the table, for each file
+SHARES = ["accepted", "rejected", "undecided", "uncovered"]
+BY_TONE = ["tone", "distinct", *SHARES, "fidelity", "reach", "score", "real_people"]
+RANKING = ["rank", "file", "score", "real_people", "by_people"]
+INTERVAL = "{score:.2f} ({score_low:.2f}-{score_high:.2f})"
+DONE = "{file}: removed noise of SD {noise:.2f}; added {surface:g} points of surface and {passband:g} nm^2 of passband"
+NOTE = """\
+Intervals are 95%. The score weighs the scored tones equally; by_people weighs them by their people in the reference.
+real_people is what half of those people score against the rest. A rank is 1 plus the files that are clearly better."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,49 +34,34 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
-    from skinsim.api.score import for_reading, reference_and_scorer, sample_of, score_settings, scored
-    from skinsim.cli.outputs import destination, stem_of, with_progress
+    from skinsim.api.score import reference_and_scores, sample_of, score_settings
+    from skinsim.cli.outputs import destination, plain_signs, stem_of, with_progress
     from skinsim.data.writing import write_table
-    from skinsim.simulators.score import score_table
 
-    settings, files = score_settings(options.given_settings(arguments)), arguments.files
-    names, samples, lines = [str(file) for file in files], [], []
+    settings, files = score_settings(options.given_settings(arguments), len(arguments.files)), arguments.files
+    samples, lines = [], []
     with destination(arguments.output, f"{stem_of(files[0])}-score", [*files, *settings.input_paths()]) as output:
         for file in files:
-            source = open_file(file, for_reading(settings, len(files)))
-            chunks = with_progress(source.chunks(), source.size)
-            samples.append(sample_of(str(file), chunks))
+            source = open_file(file, settings)
+            samples.append((str(file), sample_of(str(file), with_progress(source.chunks(), source.size))))
             lines.append(f"Read:       {file}: {source.description}")
-        reference, scorer = reference_and_scorer(settings)
-        results = [scored(scorer, name, sample) for name, sample in zip(names, samples, strict=True)]
-        write_table(score_table(names, results), output)
-    print("\n".join([*lines, f"Reference:  {reference.describe(cleaned=False)}"]))
-    print("", _side_by_side(names, results), "", *_comparisons(names, results), f"Wrote {output}", sep="\n")
+        reference, table = reference_and_scores(samples, settings)
+        write_table(table, output)
+    print(*lines, f"Reference:  {reference.describe(cleaned=False)}", sep="\n")
+    print(_summary(table.assign(tone=table["tone"].map(plain_signs))), f"Wrote {output}", sep="\n\n")
 
 
-def _side_by_side(names: Sequence[str], results: Sequence["Scored"]) -> str:
-    from skinsim.cli.outputs import plain_signs
-    from skinsim.simulators.score import MEASURES, score_table
+def _summary(table: "pd.DataFrame") -> str:
+    shown = table.assign(score=[INTERVAL.format(**row) for row in table.to_dict("records")]).where(table.notna())
+    forms = dict.fromkeys(SHARES, "{:.0%}".format)
 
-    table = score_table(names, results)
-    shown = table[["file", "tone"]].assign(n=table["n"].map("{:,}".format))
-    for name in MEASURES:
-        form = "{:.2f} ({:.2f}-{:.2f})" if name == "score" else "{:.0%} ({:.0%}-{:.0%})"
-        cells = [form.format(*row) for row in table[[name, f"{name}_low", f"{name}_high"]].to_numpy()]
-        shown[name] = cells
-        shown.loc[table[name].isna(), name] = "-"
-    shown["tone"] = shown["tone"].map(plain_signs)
-    note = "Intervals are 95%. The row `all` weighs tones equally"
-    if table["score"].hasnans:
-        note += ", but for those without a score, of which the reference has too few people"
-    return f"{shown.set_index(['file', 'tone']).to_string()}\n\n{note}."
+    def printed(rows: "pd.DataFrame") -> str:
+        return rows.to_string(index=False, formatters=forms, float_format="{:.2f}".format, na_rep="-")
 
-
-def _comparisons(names: Sequence[str], results: Sequence["Scored"]) -> Iterator[str]:
-    from skinsim.simulators.score import difference
-
-    ranked = sorted(zip(names, results, strict=True), key=lambda entry: -entry[1].table["score"].iloc[-1])
-    for (higher, first), (lower, second) in combinations(ranked, 2):
-        gap, low, high, differs = difference(second, first, comb(len(names), 2)).iloc[-1]
-        verdict = f"{higher} scores higher than {lower}" if differs else f"{higher} and {lower} do not clearly differ"
-        yield f"{verdict}: {gap:+.3f} ({low:+.3f} to {high:+.3f})"
+    lines = []
+    for end in range(ROWS, len(table) + 1, ROWS):
+        overall = table.iloc[end - 1]
+        lines += ["", DONE.format(**overall), printed(shown[end - ROWS : end][BY_TONE])]
+        lines += [f"Commonest reasons: {overall['reasons']}"] * isinstance(overall["reasons"], str)
+    ranking = shown.loc[table[table["tone"] == "all"].sort_values("score", ascending=False, kind="stable").index]
+    return "\n".join([*lines, "", printed(ranking.filter(RANKING)), "", NOTE])

@@ -4,13 +4,15 @@ A record's neighbourhood holds a fixed share of the reference, and it is reached
 simulated spectra falls inside. So neither a larger file nor a larger reference changes what is measured.
 """
 
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import gammaln
+from sklearn.base import BaseEstimator
 
+from skinsim.core.indices import TONES
 from skinsim.core.spectra import Array
-from skinsim.simulators.neighbours import AT_ONCE, squared_distances, within_radius
 from skinsim.simulators.sample import rows_by_tone, tone_codes
 
 DRAWS = 1000
@@ -18,40 +20,31 @@ SHARE = 0.005  # of the reference: DRAWS real spectra then put five in a neighbo
 SHARE_OF_TONE = 0.125  # at most, or a few spectra would reach everybody of a rare tone
 FEWEST_NEIGHBOURS = 5
 MOST_CENTRES, MOST_NEIGHBOURS = 1500, 20_000  # records of each tone to reach, and of all tones to set the radii
+AXES = 8  # principal components; the others hold little but the instruments' noise
 
 
-class Neighbourhoods(NamedTuple):
-    """Balls around measured records, in points of reflectance."""
-
-    centres: Array
-    radii: Array
-    person: Array
-
-
-def neighbourhoods(values: Array, person: Array) -> Neighbourhoods:
+class Neighbourhoods(BaseEstimator):
     """The smallest ball around each sampled record that holds its share of other people's records."""
-    centres, tones = rows_by_tone(values, MOST_CENTRES, seed=0), tone_codes(values)
-    pool = np.random.default_rng(0).permutation(len(values))[:MOST_NEIGHBOURS]
-    tone_shares = np.bincount(tones) / len(values)
-    wanted = np.ceil(len(pool) * np.minimum(SHARE, SHARE_OF_TONE * tone_shares)).astype(int)
-    ranks = np.clip(wanted, FEWEST_NEIGHBOURS, len(pool))[tones] - 1
 
-    def radii(rows: Array) -> Array:
-        distances = squared_distances(values[rows], values[pool])
-        distances[person[rows, None] == person[pool]] = np.inf
-        closest = np.sort(np.partition(distances, ranks.max(), axis=1)[:, : ranks.max() + 1], axis=1)
-        return np.sqrt(closest[np.arange(len(rows)), ranks[rows]].clip(0))
+    def fit(self, values: Array, person: Array) -> Self:
+        self.axes_ = np.linalg.eigh(np.cov(values.T)).eigenvectors[:, -AXES:]
+        rows, tones = rows_by_tone(values, MOST_CENTRES, seed=0), tone_codes(values)
+        pool = np.random.default_rng(0).permutation(len(values))[:MOST_NEIGHBOURS]
+        shares = np.minimum(SHARE, SHARE_OF_TONE * np.bincount(tones) / len(values))
+        wanted = np.maximum(np.ceil(len(pool) * shares), FEWEST_NEIGHBOURS)[tones[rows], None]
+        self.centres_, self.person_ = values[rows] @ self.axes_, person[rows]
+        enough = min(int(wanted.max()) + np.bincount(person[pool]).max(), len(pool))
+        distances, near = KDTree(values[pool] @ self.axes_).query(self.centres_, enough)
+        others = person[pool][near] != self.person_[:, None]
+        self.radii_ = distances.max(axis=1, where=others & (others.cumsum(axis=1) <= wanted), initial=0)
+        _, pair, size = np.unique(self.person_ * len(TONES) + tones[rows], return_inverse=True, return_counts=True)
+        self.weights_ = np.eye(len(TONES))[tones[rows]] / size[pair, None]  # a person weighs 1 in each own tone
+        return self
 
-    blocks = np.split(centres, range(AT_ONCE, len(centres), AT_ONCE))
-    return Neighbourhoods(values[centres], np.concatenate([radii(rows) for rows in blocks]), person[centres])
-
-
-def count_inside(balls: Neighbourhoods, values: Array, kinds: Array) -> Array:
-    """How many spectra of each kind (the 0/1 columns of `kinds`) lie in each ball."""
-    counts, kinds = np.zeros((len(balls.centres), kinds.shape[1]), int), kinds.astype(np.float32)
-    for rows, near, inside in within_radius(balls.centres, balls.radii, values):
-        counts[rows] = inside.astype(np.float32) @ kinds[near]
-    return counts
+    def count(self, values: Array, kinds: Array, n_kinds: int) -> Array:
+        """How many spectra of each kind (columns) lie in each ball (rows)."""
+        inside = KDTree(values @ self.axes_).query_ball_point(self.centres_, self.radii_, return_sorted=False)
+        return np.array([np.bincount(kinds[rows], minlength=n_kinds) for rows in inside])
 
 
 def chance_of_reaching(inside: Array, total: int) -> Array:

@@ -1,97 +1,164 @@
-"""One number for a set of spectra: are they skin, and are they everybody's? docs/simulators.md has the method."""
+"""One number for a set of spectra: are they skin, and are they everybody's? docs/score.md has the method."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
+from sklearn.base import BaseEstimator
 
+from skinsim.core.errors import InputError
 from skinsim.core.indices import TONES
-from skinsim.core.spectra import Array, is_physical
+from skinsim.core.people import held_out, people
+from skinsim.core.spectra import Array, Spectra, as_array, as_percent, as_table
 from skinsim.core.threads import one_thread
-from skinsim.filters.base import SpectrumFilter
-from skinsim.simulators.reach import Neighbourhoods, chance_of_reaching, count_inside
-from skinsim.simulators.sample import Sample, are_copies, tone_codes
+from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted, denoised
+from skinsim.simulators.reach import Neighbourhoods, chance_of_reaching
+from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct_sample, tone_codes
 
-MEASURES = ("accepted", "reach", "score")
-ROWS = (*TONES, "all")
+MEASURES = ("accepted", "fidelity", "reach", "score")
+ALPHAS = np.arange(0.005, 0.5, 0.01)
 FEWEST_PEOPLE = 10  # a tone with fewer in the reference is too uncertain to carry an equal share of the score
+MOST_TRIED = 4000  # spectra on which the conventions are chosen
+NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best score
 GROUPS = 20  # of spectra and of people, left out in turn for the intervals
 LEVEL = 0.95
-COPIED_SHARE = 0.2  # more near copies of the reference than chance gives
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A set's rows of the table, and the jackknife's deviations of its score, a column for each row."""
+    """A set's table, with a row for each tone and `all`, and the jackknife's deviations of each row's score."""
 
     table: pd.DataFrame
     deviations: Array
 
+    def minus(self, other: "Scored", comparisons: int = 1) -> pd.DataFrame:
+        """This score less the other, with an interval that holds for that many `comparisons` at once."""
+        change = (self.table["score"] - other.table["score"]).to_numpy()
+        # Both sets lose the same people in turn, so the luck of the reference cancels.
+        error = np.linalg.norm(self.deviations - other.deviations, axis=0)
+        margin = stdtrit(GROUPS - 1, 1 - (1 - LEVEL) / 2 / comparisons) * error
+        columns = {"difference": change, "difference_low": change - margin, "difference_high": change + margin}
+        return pd.DataFrame(columns | {"differs": np.abs(change) > margin + 1e-9})
 
-class Scorer:
-    """Scores sets of spectra against one reference: its records, their neighbourhoods, and a fitted filter."""
 
-    def __init__(self, detector: SpectrumFilter, balls: Neighbourhoods, records: Array) -> None:
-        self.detector, self.balls, self.records = detector, balls, records
-        self.tones = tone_codes(balls.centres)
-        _, pair, repeats = np.unique(balls.person * len(TONES) + self.tones, return_inverse=True, return_counts=True)
-        self.weights = np.eye(len(TONES))[self.tones] / repeats[pair, None]  # a person weighs 1 in each own tone
-        self.people = self.weights.sum(axis=0).round().astype(int)
-        self.counted = self.people >= min(FEWEST_PEOPLE, self.people.max())
+@dataclass(repr=False, eq=False)
+class Scorer(BaseEstimator):
+    """Scores sets of spectra, in percent, against measured ones. `alpha` sets the verdicts, and not the score."""
+
+    alpha: float = CalibratedFilter.alpha
 
     @one_thread()
-    def score(self, sample: Sample) -> Scored:
-        values, physical = sample.values, is_physical(sample.values)
-        accepted = self.detector.accepts(values)
-        # Each spectrum is of one kind: its group for the jackknife, and its tone.
-        kind = np.arange(len(values)) % GROUPS * len(TONES) + tone_codes(values)
-        kinds = np.eye(GROUPS * len(TONES), dtype=np.float32)[kind]
-        sizes, passes = (kinds[rows].sum(axis=0).astype(int).reshape(GROUPS, -1) for rows in (slice(None), accepted))
-        inside = count_inside(self.balls, values[physical], kinds[physical]).reshape(-1, GROUPS, len(TONES))
+    def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
+        """Learn the reference, and what half of its people score against the rest. `groups` says who is who."""
+        self._learn(X, groups)
+        self.real_people_, unseen = np.full(len(TONES) + 1, np.nan), held_out(self.person_, 0.5, 0)
+        with suppress(InputError):  # half of a small reference is too little for the filter
+            half = Scorer()._learn(self.records_[~unseen], self.person_[~unseen])
+            self.real_people_ = half.score(self.records_[unseen]).table["score"].to_numpy()
+        return self
 
-        size, passed, near = sizes.sum(axis=0), passes.sum(axis=0), inside.sum(axis=1)
-        estimate = self._measures(size, passed, near, self.weights)
-        without_spectra = [
-            self._measures(size - sizes[group], passed - passes[group], near - inside[:, group], self.weights)
-            for group in range(GROUPS)
-        ]
-        without_people = [
-            self._measures(size, passed, near, self.weights * (self.balls.person % GROUPS != group)[:, None])
-            for group in range(GROUPS)
-        ]
-        deviations = np.concatenate([_jackknife(without_spectra), _jackknife(without_people)])
+    def _learn(self, X: Spectra, groups: Array | None) -> Self:
+        self.filter_ = CalibratedFilter(alpha=self.alpha).fit(X, groups=groups)
+        self.records_, self.person_, self.real_people_ = as_array(X), people(X, groups), np.array(np.nan)
+        self.balls_ = Neighbourhoods().fit(self.records_, self.person_)
+        self.people_ = self.balls_.weights_.sum(axis=0).round().astype(int)
+        self.counted_ = self.people_ >= min(FEWEST_PEOPLE, self.people_.max())
+        self.alphas_ = ALPHAS[ALPHAS * self.person_.max() > 3]  # the filter's lowest p-values go to anything at all
+        return self
 
-        copies = np.bincount(tone_codes(values[physical]), are_copies(values[physical], self.records), len(TONES))
-        distinct, people = _with_total(size), np.append(self.people, len(np.unique(self.balls.person)))
-        columns = {"tone": ROWS, "n": _with_total(sample.tone_counts)}
-        lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), distinct, people)
+    @one_thread()
+    def score(self, X: Spectra | Sample) -> Scored:
+        """Denoise the set, bring it to the reference's conventions, and measure it."""
+        sample = X if isinstance(X, Sample) else distinct_sample([as_percent(X, fewer_bands=True)])
+        values, noise = denoised(sample.values)
+        distinct, records = are_distinct(values), self.records_[:, -values.shape[1] :]
+        balls = self.balls_ if records.shape == self.records_.shape else Neighbourhoods().fit(records, self.person_)
+        surface, passband = self._conventions(values[distinct][:MOST_TRIED], balls)
+        values = converted(values, surface, passband)
+        verdicts = self.filter_.explain(as_table(values), check_units=False)
+
+        tones, n_kinds = tone_codes(values), GROUPS * len(TONES)
+        kinds = distinct.cumsum() % GROUPS * len(TONES) + tones
+        tallies = self._tallies(verdicts["p_value"].to_numpy(), kinds, n_kinds, [distinct, sample.times])
+        tallies = tallies.reshape(2, GROUPS, len(TONES), -1)
+        inside = balls.count(values[distinct], kinds[distinct], n_kinds).reshape(-1, GROUPS, len(TONES))
+        tally, near, weights = tallies.sum(axis=1), inside.sum(axis=1), balls.weights_
+        cases = [(tally - tallies[:, group], near - inside[:, group], weights) for group in range(GROUPS)]
+        cases += [(tally, near, weights * (balls.person_ % GROUPS != group)[:, None]) for group in range(GROUPS)]
+        estimate = self._measures(tally, near, weights, sample.failed)
+        left_out = np.ma.masked_invalid([self._measures(*case, sample.failed) for case in cases])
+        left_out = left_out.reshape(2, GROUPS, *estimate.shape)
+        deviations = np.concatenate((left_out - left_out.mean(axis=1, keepdims=True)).filled(0))
+        deviations *= np.sqrt(1 - 1 / GROUPS)
+
+        judged = verdicts.assign(tone=tones, copy=are_copies(sample.values, records))[distinct]
+        table = pd.DataFrame({"tone": [*TONES, "all"], "n": np.append(sample.tone_counts, sample.tone_counts.sum())})
+        counts = self._counts(judged)
+        lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), counts)
         for name, share, low, high in zip(MEASURES, estimate, lows, highs, strict=True):
-            columns |= {name: share, f"{name}_low": low, f"{name}_high": high}
-        columns |= {"distinct": distinct, "copies": _with_total(copies.astype(int)), "people": people}
-        return Scored(pd.DataFrame(columns), deviations[:, MEASURES.index("score")])
+            table[[name, f"{name}_low", f"{name}_high"]] = np.transpose([share, low, high])
+        by_people = np.average(np.nan_to_num(estimate[-1, :-1]), weights=self.people_ * self.counted_)
+        table = table.assign(real_people=self.real_people_, by_people=[*estimate[-1, :-1], by_people]).join(counts)
+        done = {"failed": sample.failed, "noise": noise, "surface": surface, "passband": passband}
+        return Scored(table.assign(**done), deviations[:, -1])
 
-    def _measures(self, size: Array, passed: Array, near: Array, weights: Array) -> Array:
-        """`MEASURES` by `ROWS`, from counts by tone: of spectra, of those accepted, and of those in each ball."""
+    def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
+        """The surface and the passband to add."""
+        scores = {}
+        for surface in SURFACES:
+            tones = tone_codes(values + surface)
+            near = balls.count(values + surface, tones, len(TONES))  # the passband hardly moves a spectrum
+            for passband in PASSBANDS:
+                p_values = self.filter_.p_values(as_table(converted(values, surface, passband)))
+                tally = self._tallies(p_values, tones, len(TONES), [np.ones(len(values))])
+                scores[surface, passband] = self._measures(tally, near, balls.weights_)[-1, -1]
+        return next(pair for pair, score in scores.items() if score >= NEARLY_BEST * max(scores.values()))
+
+    def _tallies(self, p_values: Array, kinds: Array, n_kinds: int, weightings: list[Array]) -> Array:
+        """By weighting and kind: how many spectra there are, how many pass at `alpha`, and how many at `alphas_`."""
+        passes = p_values[:, None] > [-1, self.alpha, *self.alphas_]
+        return np.array([np.eye(n_kinds)[:, kinds] * weights @ passes for weights in weightings])
+
+    def _measures(self, tally: Array, near: Array, weights: Array, failed: float = 0) -> Array:
+        """`MEASURES` for each tone and for all, from the tallies and the spectra in each ball, both by tone."""
         with np.errstate(invalid="ignore", divide="ignore"):
-            accepted, people = passed / size, weights.sum(axis=0)
-            reach = chance_of_reaching(near.sum(axis=1), size.sum()) @ weights / people
+            size, shares, people = tally[0, :, 0], tally[..., 1:] / tally[..., :1], weights.sum(axis=0)
+            # The worse of the weightings counts, so repeats of a good row gain nothing and those of a bad row cost.
+            fidelity = np.minimum(shares[..., 1:] / (1 - self.alphas_), 1).mean(axis=2).min(axis=0) * (1 - failed)
+            reach = chance_of_reaching(near.sum(axis=1), int(size.sum())) @ weights / people
             # What a single spectrum of the tone reaches takes no variety, and earns nothing.
             reach_of_one = (near * weights).sum(axis=0) / people / size
-            score = np.nan_to_num(accepted * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1))
-            by_tone = np.array([accepted, reach, np.where(self.counted, score, np.nan)])
-            known = np.isfinite(by_tone) & self.counted
+            score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1))
+            by_tone = np.array([shares[0, :, 0], fidelity, reach, np.where(self.counted_, score, np.nan)])
+            known = np.isfinite(by_tone) & self.counted_
             return np.column_stack([by_tone, by_tone.sum(axis=1, where=known) / known.sum(axis=1)]).clip(0, 1)
 
-    def _intervals(self, estimate: Array, variances: Array, distinct: Array, people: Array) -> tuple[Array, Array]:
-        trials = np.array([distinct, people, np.where(distinct > 0, np.minimum(distinct, people), people)])
+    def _counts(self, judged: pd.DataFrame) -> pd.DataFrame:
+        """The columns that have no interval."""
+        parts = [judged[judged["tone"] == tone] for tone in range(len(TONES))] + [judged]
+        others = ("rejected", "undecided", "uncovered")
+        table = pd.DataFrame({name: [part["verdict"].eq(name).mean() for part in parts] for name in others})
+        table.iloc[-1] = table[:-1][self.counted_].mean()
+        return table.assign(
+            reasons=[_commonest(part["reason"]) for part in parts],
+            distinct=[len(part) for part in parts],
+            copies=[part["copy"].sum() for part in parts],
+            people=[*self.people_, len(np.unique(self.balls_.person_))],
+        )
+
+    def _intervals(self, estimate: Array, variances: Array, counts: pd.DataFrame) -> tuple[Array, Array]:
+        distinct, people = counts["distinct"], counts["people"]
+        trials = np.array([distinct, distinct, people, np.where(distinct > 0, np.minimum(distinct, people), people)])
         variances[0, :-1] = 0  # a tone's acceptance is a plain count of trials
         low, high = wilson_interval(estimate, variances, trials)
-        high[2] = np.minimum(high[2], np.nan_to_num(high[0], nan=1) * high[1])
+        high[3] = np.minimum(high[3], np.nan_to_num(high[1], nan=1) * high[2])
         # The jackknife sees no doubt in a tone whose few spectra all fare alike, so the tones' own intervals
         # set a least width for that of their mean.
-        known = np.isfinite(estimate[:, :-1]) & self.counted
+        known = np.isfinite(estimate[:, :-1]) & self.counted_
         below, above = (
             np.sqrt(np.sum((end - estimate)[:, :-1] ** 2, axis=1, where=known)) / known.sum(axis=1).clip(1)
             for end in (low, high)
@@ -101,14 +168,9 @@ class Scorer:
         return low.clip(0, estimate), high.clip(estimate, 1)
 
 
-def _with_total(counts: Array) -> Array:
-    return np.append(counts, counts.sum())
-
-
-def _jackknife(left_out: Sequence[Array]) -> Array:
-    """Deviations whose squares sum to the variance, from the estimates without each group."""
-    estimates = np.ma.masked_invalid(left_out)
-    return ((estimates - estimates.mean(axis=0)) * np.sqrt(1 - 1 / GROUPS)).filled(0)
+def _commonest(reasons: pd.Series) -> str | None:
+    counts = reasons[reasons != ""].value_counts()[:2]
+    return "; ".join(f"{count / len(reasons):.0%} {reason}" for reason, count in counts.items()) or None
 
 
 def wilson_interval(share: Array, variance: Array, most: Array) -> tuple[Array, Array]:
@@ -118,25 +180,3 @@ def wilson_interval(share: Array, variance: Array, most: Array) -> tuple[Array, 
     pull = ndtri((1 + LEVEL) / 2) ** 2 / trials
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
-
-
-def difference(first: Scored, second: Scored, comparisons: int = 1) -> pd.DataFrame:
-    """The second score less the first, with an interval that holds for that many `comparisons` at once.
-
-    Both sets lose the same people in turn, so the luck of the reference cancels.
-    """
-    change = (second.table["score"] - first.table["score"]).to_numpy()
-    error = np.linalg.norm(second.deviations - first.deviations, axis=0)
-    margin = stdtrit(GROUPS - 1, 1 - (1 - LEVEL) / 2 / comparisons) * error
-    columns = {"difference": change, "difference_low": change - margin, "difference_high": change + margin}
-    return pd.DataFrame(columns | {"differs": np.abs(change) > margin + 1e-9})
-
-
-def score_table(names: Sequence[str], results: Sequence[Scored]) -> pd.DataFrame:
-    """The sets' rows in order. Of several sets, each is also compared with the first."""
-    tables = [result.table for result in results]
-    if comparisons := len(results) - 1:
-        tables = [result.table.join(difference(results[0], result, comparisons)) for result in results]
-    table = pd.concat(tables, ignore_index=True)
-    table.insert(0, "file", np.repeat(names, len(ROWS)))
-    return table
