@@ -16,11 +16,14 @@ from skinsim.generators.mixture import SkinGenerator
 from skinsim.models.bvcm.model import BVCM
 from skinsim.settings import Settings
 
-BVCM_SETTINGS = tuple(name for name in vars(BVCM()) if name in Settings.model_fields)
+BVCM_SETTINGS = tuple(name for name in vars(BVCM()) if name in Settings.model_fields and name != "covariates")
 
 
 def unfitted_bvcm(settings: Settings, **changes: Any) -> BVCM:
+    """The BVCM of Stage 2 and the generator, whose spectra have the two indices and no covariates."""
     shared = {name: getattr(settings, name) for name in BVCM_SETTINGS}
+    if settings.mean == "constant":  # that is for the covariates' fit alone
+        del shared["mean"]
     return BVCM(**shared, random_state=settings.seed).set_params(**changes)
 
 
@@ -56,5 +59,5 @@ def fit_to_records[F: SpectrumFilter | SkinGenerator](
         as_reference(values, estimator.minimum_records)
         mixture, model = estimator.parts()
         mixture = store.fit("stage1-mixture", mixture, index_pairs(values))
-        return estimator.calibrate(values, mixture, store.fit("bvcm", model, values))
+        return estimator.calibrate(values, mixture, store.fit("bvcm", model, values, groups=people(records)))
     return store.fit(name, estimator, values, groups=people(records))

@@ -108,6 +108,10 @@ class Settings(
     """The pairs of PCs and mixture components compared by ROC curve."""
     umap_neighbors: int = Field(15, ge=2, le=100)
     """Neighbours in the UMAP graph."""
+    covariates: Annotated[tuple[str, ...], Listed, Field(min_length=1)] | None = None
+    """Columns of the reference whose curves the report fits and draws. Filters and generators never use them."""
+    mean: Literal["linear", "quadratic", "constant"] = BVCM.mean
+    """How the BVCM's mean depends on the two indices. With constant, the covariates' fit alone leaves them out."""
     n_splines: int = Field(BVCM.n_splines, ge=4, le=31)
     """J: B-splines in each coefficient curve."""
     n_basis: int = Field(BVCM.n_basis, ge=1, le=60)
@@ -120,8 +124,8 @@ class Settings(
     """Shape and rate of the gamma prior on ρ."""
     amplitude_prior: Positive = BVCM.amplitude_prior
     """Scale of the half-normal prior on the deviations' amplitude."""
-    noise_prior: Prior = BVCM.noise_prior
-    """Shape and scale of the inverse-gamma prior on the noise variance."""
+    noise_prior: Prior | None = BVCM.noise_prior
+    """Shape and scale of the inverse-gamma prior on σ². By default, the published 1, 1 where the data outweigh it."""
     sampler: Literal["collapsed", "textbook"] = BVCM.sampler
     """Which Gibbs sampler fits the BVCM."""
     chains: int = Field(BVCM.chains, ge=1, le=32)
@@ -152,9 +156,11 @@ class Settings(
     """The paper's authors."""
 
     @model_validator(mode="after")
-    def _keeps_a_sensible_number_of_draws(self) -> Self:
+    def _the_bvcm_settings_agree(self) -> Self:
         if self.draws // self.thin < 10 or self.chains * self.draws // self.thin > MOST_KEPT_DRAWS:
             raise ValueError(f"draws / thin must be at least 10, and at most {MOST_KEPT_DRAWS:,} over all chains")
+        if self.mean == "constant" and not self.covariates:
+            raise ValueError("mean=constant has no effect without the report's covariates")
         return self
 
     @classmethod

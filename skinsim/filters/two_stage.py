@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skinsim.core.constraints import Count, RandomState, Share, check_parameters
+from skinsim.core.errors import InputError
 from skinsim.core.indices import index_pairs
 from skinsim.core.shape import inverse_logit, largest_departure, logit
 from skinsim.core.spectra import BANDS, Array
@@ -35,11 +36,13 @@ class TwoStageFilter(SpectrumFilter):
         """The two unfitted models behind this filter."""
         check_parameters(self)
         model = BVCM(random_state=self.random_state) if self.model is None else clone(self.model)
+        if model.covariates or model.mean == "constant":
+            raise InputError("Stage 2 judges a spectrum given its two indices alone: use them, and no covariates.")
         return Ellipsoids(self.n_components, self.random_state), model
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
         mixture, model = self.parts()
-        self.calibrate(values, mixture.fit(index_pairs(values)), model.fit(values))
+        self.calibrate(values, mixture.fit(index_pairs(values)), model.fit(values, groups=subjects))
 
     def calibrate(self, values: Array, mixture: Ellipsoids, model: BVCM) -> Self:
         """Finish the fit from `parts` already fitted to `values`, so that a new quantile refits neither."""

@@ -27,8 +27,11 @@ class Ellipsoids(BaseEstimator):
             raise InputError(
                 f"{self.n_components} mixture components need at least as many records, not {len(points)}."
             )
+        seed = self.random_state
+        if isinstance(seed, np.random.Generator):  # scikit-learn takes only the older kind
+            seed = np.random.RandomState(seed.bit_generator)
         with one_thread():
-            mixture = GaussianMixture(self.n_components, random_state=self.random_state).fit(points)
+            mixture = GaussianMixture(self.n_components, random_state=seed).fit(points)
         self.weights_, self.means_, self.covariances_ = mixture.weights_, mixture.means_, mixture.covariances_
         self.whiteners_ = mixture.precisions_cholesky_.swapaxes(1, 2)
         self.labels_ = mixture.predict(points)

@@ -13,6 +13,8 @@ import numpy as np
 from skinsim.core.spectra import Array
 from skinsim.models.bvcm.bases import matern52_density
 
+PUBLISHED_NOISE_PRIOR = (1.0, 1.0)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -29,6 +31,26 @@ class Problem:
     def weight_variances(self, theta: Array) -> Array:
         """S(ω) for each state."""
         return matern52_density(self.frequencies, np.exp(theta[..., 0, None]), np.exp(theta[..., 1, None]))
+
+    def covariance(self, theta: Array) -> Array:
+        """Σ = Φ diag(S) Φᵀ + σ²I: that of a record's residual Φw + ε, for one state."""
+        return self.sines * self.weight_variances(theta) @ self.sines.T + np.exp(theta[2]) * np.eye(len(self.sines))
+
+    def log_likelihood(self, theta: Array, residuals: Array) -> Array:
+        """log N(e; 0, Σ) for each record's residual e."""
+        lower = np.linalg.cholesky(self.covariance(theta))
+        white = residuals @ np.linalg.inv(lower).T
+        return -np.einsum("ij,ij->i", white, white) / 2 - np.log(np.sqrt(2 * np.pi) * np.diag(lower)).sum()
+
+    def harmless_noise_prior(self, data: "Statistics") -> tuple[float, float]:
+        """The published IG(1, 1) if that raises σ² by under 15%, or else IG(1, s) with an s that raises it by 1%.
+
+        The posterior's scale is about s plus half the residual sum of squares that the sines cannot explain.
+        """
+        smooth = self.sines[:, :25]  # 31 sines would explain everything
+        scatter = data.yy - data.xy.T @ np.linalg.solve(data.xx, data.xy)
+        evidence = float(np.trace(scatter - smooth @ np.linalg.pinv(smooth) @ scatter)) / 2
+        return PUBLISHED_NOISE_PRIOR if PUBLISHED_NOISE_PRIOR[1] < 0.15 * evidence else (1.0, max(evidence / 100, 1e-9))
 
     def log_prior(self, theta: Array) -> Array:
         """Log prior density of θ up to a constant, with the Jacobian of the logarithm."""

@@ -1,0 +1,33 @@
+"""The uncertainty of least-squares curves when people are independent but their records are not."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
+
+from skinsim.core.spectra import Array
+
+MOST_VALUES = 2**20  # in the sums of one block of people
+
+
+def margins(q: Array, r: Array, residuals: Array, person: Array, level: float) -> Array:
+    """Half the width of an interval for each term of X = QR, and each column of least-squares `residuals`.
+
+    The variance is the sum of the squared changes on leaving out each person (the cluster jackknife, CR3).
+    Student's t has as many degrees of freedom as the term has effective people, less one, so a rare level
+    gets a wide band. A term that cannot be estimated without some one person gets an infinite one.
+    """
+    size, contrasts, both = len(r), np.linalg.inv(r).T, np.hstack([q, residuals])
+    plain = (contrasts**2).sum(axis=0)  # the diagonal of (XᵀX)⁻¹
+    rows = (person[:, None] * size + np.arange(size)).ravel()
+    by_person = csr_array((q.ravel(), (rows, np.arange(len(q)).repeat(size))))
+    variance, concentration, lost = np.zeros((size, residuals.shape[1])), np.zeros(size), np.zeros(size, bool)
+    step = size * (MOST_VALUES // (size * both.shape[1]) + 1)
+    for start in range(0, by_person.shape[0], step):
+        sums = (by_person[start : start + step] @ both).reshape(-1, size, both.shape[1])
+        leverage, scores = sums[..., :size], sums[..., size:]  # each person's QᵀQ and QᵀE
+        without = np.linalg.solve((1 + 1e-10) * np.eye(size) - leverage, contrasts)
+        variance += ((without.swapaxes(1, 2) @ scores) ** 2).sum(axis=0)
+        concentration += (((contrasts * (leverage @ contrasts)).sum(axis=1) / plain) ** 2).sum(axis=0)
+        lost |= ((contrasts * without).sum(axis=1) > 1e6 * plain).any(axis=0)
+    quantile = stdtrit(np.maximum(1 / concentration - 1, 1), (1 + level) / 2)
+    return np.where(lost[:, None], np.inf, quantile[:, None] * np.sqrt(variance))
