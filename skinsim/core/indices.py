@@ -11,21 +11,35 @@ EUMELANIN_CLASSES = ("EML", "EMIL", "EMI", "EMIH", "EMH")
 TONES = ("MI < 25", "MI 25–50", "MI 50–75", "MI ≥ 75")  # the two darkest classes are too thin to stand alone
 
 
+def reds(values: Array) -> Array:
+    """R680 of an array whose first bands may be missing."""
+    return values[:, RED - len(BANDS)]
+
+
+def greens(values: Array) -> Array:
+    """R560 of such an array."""
+    return values[:, GREEN - len(BANDS)]
+
+
+def density_gap(bright: Array | float, dim: Array) -> Array:
+    """100 log10(bright / dim): the form of both indices."""
+    with np.errstate(all="ignore"):
+        return 100 * np.log10(bright / dim)
+
+
 def melanin_index(spectra: Spectra) -> Array:
     """MI = 100 log10(1 / R680), with R as a fraction.
 
     >>> melanin_index(np.full((1, 31), 10.0))
     array([100.])
     """
-    with np.errstate(all="ignore"):
-        return 100 * np.log10(100 / as_array(spectra)[:, RED])
+    return density_gap(100, reds(as_array(spectra, fewer_bands=True)))
 
 
 def erythema_index(spectra: Spectra) -> Array:
     """EI = 100 log10(R680 / R560)."""
-    values = as_array(spectra)
-    with np.errstate(all="ignore"):
-        return 100 * np.log10(values[:, RED] / values[:, GREEN])
+    values = as_array(spectra, fewer_bands=True)
+    return density_gap(reds(values), greens(values))
 
 
 def index_pairs(spectra: Spectra) -> Array:

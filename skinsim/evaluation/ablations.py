@@ -27,15 +27,15 @@ class AblatedFilter(CalibratedFilter):
 
     without: str = NOTHING
 
-    def _shortfalls(self, values: Array, noise: Array) -> Array:
-        edge, *others = super()._shortfalls(values, noise)
+    def _shortfalls(self, values: Array, noise: Array, mark: Array) -> Array:
+        edge, *others = super()._shortfalls(values, noise, mark)
         return np.array([edge * (self.without != EDGE), *others])
 
     def _unfitted_density(self) -> SkinDensity:
         changes = {NOISE: {"noise_allowance": 0}, INSTRUMENTS: {"tolerance": 0}, MIXTURE: {"n_components": 1}}
         return super()._unfitted_density().set_params(**changes.get(self.without, {}))
 
-    def _quantiles_by_tone(self, logs: Array, tones: Array, person: Array) -> Array:
+    def _tone_kernels(self, tones: Array, person: Array) -> Array:
         if self.without == TONE_SCALING:
             tones = np.full_like(tones, np.median(tones))
-        return super()._quantiles_by_tone(logs, tones, person)
+        return super()._tone_kernels(tones, person)

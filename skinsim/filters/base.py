@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skinsim.core.constraints import check_parameters
 from skinsim.core.errors import InputError
-from skinsim.core.indices import erythema_index, melanin_index
+from skinsim.core.indices import density_gap, greens, reds
 from skinsim.core.spectra import BANDS, Array, Spectra, as_array, as_percent, as_reference, is_physical, own_ids
 from skinsim.core.threads import in_blocks, one_thread
 from skinsim.filters.verdicts import VERDICTS, carried_columns, unphysical_reasons, with_columns
@@ -26,6 +26,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
     """
 
     minimum_records: ClassVar[int] = 50
+    takes_fewer_bands: ClassVar[bool] = False  # tables that start after 400 nm; `_on_bands` then says who judges
     offset_: float
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
@@ -38,13 +39,17 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """Why each of these spectra is not accepted."""
         raise NotImplementedError
 
-    def _reported(self, scores: Scores) -> Scores:
+    def _reported(self, values: Array, scores: Scores) -> Scores:
         """The scores that `explain` shows, with any that are not needed for a verdict."""
         return scores
 
-    def _uncovered(self, scores: Scores) -> Array:
-        """Which of these unaccepted spectra lie where the reference has nobody to compare them with."""
-        return np.zeros(len(scores["score"]), dtype=bool)
+    def _withheld(self, values: Array, scores: Scores) -> dict[str, tuple[Array, Array]]:
+        """For each verdict that falls short of a rejection, its rows and their reasons."""
+        return {}
+
+    def _on_bands(self, n_bands: int) -> Self:
+        """The filter that judges spectra with this many of the last bands."""
+        return self
 
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
         """Learn from measured spectra. `groups`, or else a `subject` column, says whose each record is."""
@@ -61,61 +66,58 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def score_samples(self, X: Spectra) -> Array:
         """Higher is more skin-like; -inf for a spectrum that is missing a value or reaches 0 or 100%."""
-        return self._scores_in_blocks(as_percent(X))["score"]
+        return self._scores_in_blocks(as_percent(X, self.takes_fewer_bands))["score"]
 
     def decision_function(self, X: Spectra) -> Array:
         """The score, shifted so that zero is the lowest value accepted."""
-        return self.margins(as_percent(X))
+        return self.margins(as_percent(X, self.takes_fewer_bands))
 
     def margins(self, values: Array) -> Array:
         """`decision_function`, for an array already known to be in percent."""
-        return self._scores_in_blocks(values)["score"] - self.offset_
+        return self._scores_in_blocks(values)["score"] - self._on_bands(values.shape[1]).offset_
 
     def predict(self, X: Spectra) -> Array:
         """+1 for an accepted spectrum, -1 for any other."""
-        return np.where(self.accepts(as_percent(X)), 1, -1)
+        return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def accepts(self, values: Array) -> Array:
         """Whether each spectrum is accepted, for an array already known to be in percent."""
-        return self._passes(self._scores_in_blocks(values))
+        return self.margins(values) >= 0
 
     def explain(self, X: Spectra, check_units: bool = True) -> pd.DataFrame:
         """One row per spectrum: id, verdict, reason, indices, scores and the input's other columns.
 
         With `check_units=False` the values are taken as percent however small they are.
         """
-        values = as_percent(X) if check_units else as_array(X)
-        scores = self._scores_in_blocks(values)
+        values = (as_percent if check_units else as_array)(X, self.takes_fewer_bands)
+        scores, judge = self._scores_in_blocks(values), self._on_bands(values.shape[1])
         physical, invalid = is_physical(values), ~np.isfinite(values).all(axis=1)
-        accepted, uncovered = self._passes(scores), np.zeros(len(values), dtype=bool)
+        codes = np.where(scores["score"] >= judge.offset_, VERDICTS.index("accepted"), VERDICTS.index("rejected"))
+        codes[invalid] = VERDICTS.index("invalid")
 
         reasons = np.full(len(values), "", dtype=object)
         reasons[~physical] = unphysical_reasons(X, values, ~physical)
-        if (failed := physical & ~accepted).any():
-            failed_scores = {name: column[failed] for name, column in scores.items()}
-            reasons[failed] = self._reasons(values[failed], failed_scores)
-            uncovered[failed] = self._uncovered(failed_scores)
+        for verdict, (rows, why) in judge._withheld(values, scores).items():
+            codes[rows], reasons[rows] = VERDICTS.index(verdict), why
+        if (rejected := physical & (codes == VERDICTS.index("rejected"))).any():
+            own_scores = {name: column[rejected] for name, column in scores.items()}
+            reasons[rejected] = judge._reasons(values[rejected], own_scores)
 
-        cases = {"accepted": accepted, "invalid": invalid, "uncovered": uncovered}
-        codes = np.select(list(cases.values()), list(map(VERDICTS.index, cases)), VERDICTS.index("rejected"))
         carried, ids = carried_columns(X), own_ids(X)
         columns = {
             "id": np.arange(1, len(values) + 1) if ids is None else ids,
             "verdict": pd.Categorical.from_codes(codes, VERDICTS),
             "reason": reasons,
-            "melanin_index": melanin_index(values),
-            "erythema_index": erythema_index(values),
+            "melanin_index": density_gap(100, reds(values)),
+            "erythema_index": density_gap(reds(values), greens(values)),
         }
-        columns |= {name: np.where(invalid, np.nan, column) for name, column in self._reported(scores).items()}
+        reported = judge._reported(values, scores)
+        columns |= {name: np.where(invalid, np.nan, column) for name, column in reported.items()}
         return with_columns(pd.DataFrame(columns, index=carried.index), carried)
-
-    def _passes(self, scores: Scores) -> Array:
-        """The one place where a score becomes a verdict."""
-        return scores["score"] >= self.offset_
 
     def _scores_in_blocks(self, values: Array) -> Scores:
         check_is_fitted(self)
-        blocks = in_blocks(self._safe_scores, values)
+        blocks = in_blocks(self._on_bands(values.shape[1])._safe_scores, values)
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     def _safe_scores(self, values: Array) -> Scores:

@@ -3,38 +3,37 @@
 docs/calibrated.md states the method, its guarantees and what its constants were tuned on.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from math import ceil
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from skinsim.core.constraints import Count, RandomState, Share
 from skinsim.core.errors import InputError
-from skinsim.core.indices import RED, erythema_index, index_bands, melanin_index
+from skinsim.core.indices import density_gap, greens, index_bands, melanin_index, reds
 from skinsim.core.people import assign_folds, held_out, people
-from skinsim.core.spectra import Array, Spectra, as_array
+from skinsim.core.spectra import BANDS, MOST_MISSING, Array, Spectra, as_array
 from skinsim.core.threads import in_blocks
+from skinsim.filters import causes
 from skinsim.filters.base import Scores, SpectrumFilter
-from skinsim.filters.causes import Causes, find_causes
-from skinsim.models import conformal
-from skinsim.models.haemoglobin import measure_edge
+from skinsim.models import conformal, haemoglobin
 from skinsim.models.noise import NoiseGauge
 from skinsim.models.skin_density import SkinDensity
 
 N_KNOTS = 25
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
-LEAST_ERYTHEMA = 8.0  # melanin and blood both absorb more green than red, so no skin is grey
+BLOOD_MARGIN = 0.2  # in noise SDs
+LEAST_REDNESS = 1.2  # R680 / R560. Melanin and blood both absorb more green than red, so no skin is grey.
 MOST_NOISE = 0.75  # points
-FAULTY_SHARE = 0.015  # of the reference, that any one requirement may fault
+FAULTY_SHARE = 0.025  # of the reference, that any one requirement may fault
+CLEAR_MISS = 4.0  # in noise SDs: noise does not explain a requirement missed by more
+PLAUSIBLE_SHAPE = 1.3  # times the threshold: the lowest shape score of an undecided spectrum
 # How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
 # spectrum down shrinks its faults, so it gets less room.
 PLAUSIBLE_NATS = np.array([20.0, 35.0])
-
-
-def _penalty(shortfalls: Array) -> Array:
-    return PENALTY * np.clip(shortfalls, 0, 1)
 
 
 @dataclass(repr=False, eq=False)
@@ -42,15 +41,20 @@ class CalibratedFilter(SpectrumFilter):
     """Accepts a spectrum whose conformal p-value, among held-out people, exceeds `alpha`.
 
     With ℓ = log f(√R | R680) under a `SkinDensity` of at most `n_components`, the score is (ℓ - m) / (m - q),
-    where m and q are the median and 5% quantile of ℓ for held-out people of that tone. It is lowered for a
-    missing haemoglobin edge, greyness, too much `noise` (an SD in points) and a tone beyond `tone_range_`.
-    `tone_gap` is that excess in units of the melanin index, positive if darker.
+    where m and q are the median and 5% quantile of ℓ for held-out people of that tone. It loses 10 for each of:
+    too small a `blood_mark`, greyness, too much `noise` (both in points) and a tone beyond `tone_range_`.
+    `tone_gap` is that excess in units of the melanin index, positive if darker. A spectrum that may fail only
+    for its noise is undecided, and `noise_needed` is the noise at which skin of its tone usually gets a verdict.
+
+    A table may start as late as 450 nm. The density's marginal is then used, with a calibration of its own.
 
     By default every person is scored out of fold, and `alpha` is approximately the share of a new person's
     spectra that go unaccepted. With `split=True`, half of the people serve for calibration alone: `alpha`
     is then a finite-sample bound, but the threshold varies more with the seed.
     """
 
+    takes_fewer_bands: ClassVar[bool] = True
+    most_missing: ClassVar[int] = MOST_MISSING
     n_folds: ClassVar[int] = 5
 
     alpha: Share = 0.05
@@ -77,107 +81,145 @@ class CalibratedFilter(SpectrumFilter):
 
         rng = np.random.default_rng(self.random_state)
         spare = held_out(person, 0.5 if self.split else 0, rng)
-        scores = np.empty(len(values))
-        scores[~spare] = self._learn(values[~spare], np.unique(person[~spare], return_inverse=True)[1], rng)
-        scores[spare] = self._scores(values[spare])["score"]
-        if count >= self._people_for(ranks=3):  # records that would be uncovered without their person count as failures
-            scores[conformal.beyond_the_others(tones, person)] = -np.inf
+        known, who = values[~spare], np.unique(person[~spare], return_inverse=True)[1]
+        folds = assign_folds(who, self.n_folds, rng)
+        # The last of these leaves nobody out.
+        densities = [
+            self._unfitted_density().fit(known[folds != n], who[folds != n], rng) for n in range(self.n_folds + 1)
+        ]
+        self.knots_ = np.linspace(tones[~spare].min(), tones[~spare].max(), N_KNOTS)
+        kernels = self._tone_kernels(tones[~spare], who)
+        # Records that would be uncovered without their person count as failures.
+        beyond = conformal.beyond_the_others(tones, person) & (count >= self._people_for(ranks=3))
         ranked = spare if self.split else ~spare
-        self.ranked_scores_, self.ranked_p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
-        self.offset_ = self.threshold(self.alpha)
 
-    def _learn(self, values: Array, person: Array, rng: np.random.Generator) -> Array:
-        """Fit everything that the score needs, and return each record's score under a density blind to its person."""
+        self.shorter_: tuple[Self, ...] = ()  # the same filter for spectra that lack one band, two bands, ...
+        versions = [self, *(copy(self) for _ in range(self.most_missing))]
+        for missing, version in enumerate(versions):
+            scores = np.empty(len(values))
+            scores[~spare] = version._learn(known[:, missing:], folds, densities, kernels)
+            scores[spare] = version._scores(values[spare, missing:])["score"]
+            scores[beyond] = -np.inf
+            version.ranked_scores_, version.ranked_p_values_ = conformal.p_value_table(scores[ranked], person[ranked])
+            version.offset_ = version.threshold(self.alpha)
+        self.shorter_ = tuple(versions[1:])
+
+    def _learn(self, values: Array, folds: Array, densities: list[SkinDensity], kernels: Array) -> Array:
+        """Fit what the score needs on these bands, and return each record's score under the density of its fold."""
+        *blind, self.density_ = (density.on_last(values.shape[1]) for density in densities)
         self.gauge_ = NoiseGauge().fit(values)
-        noise, tones = self.gauge_.estimate(values), melanin_index(values)
+        noise, tones = self.gauge_.estimate(values), density_gap(100, reds(values))
         # A reference from a noisy or blurring instrument relaxes a requirement. Were many of its records penalised,
         # the threshold would sink among them, and let through any shape that escapes the penalty.
-        shortfalls = self._shortfalls(values, noise)
+        shortfalls = self._shortfalls(values, noise, haemoglobin.blood_mark(values))
         self.slack_ = np.maximum(np.quantile(shortfalls, 1 - FAULTY_SHARE, axis=1, method="higher"), 0)
 
-        folds, logs = assign_folds(person, self.n_folds, rng), np.empty(len(values))
-        for fold in range(self.n_folds):
+        logs = np.empty(len(values))
+        for fold, density in enumerate(blind):
             out = folds == fold
-            density = self._unfitted_density().fit(values[~out], person[~out], rng)
-            logs[out] = density.log_density(values[out], noise[out]) - density.log_tone_density(values[out, RED])
-        self.density_ = self._unfitted_density().fit(values, person, rng)
-
-        self.knots_ = np.linspace(tones.min(), tones.max(), N_KNOTS)
-        tails, medians = self._quantiles_by_tone(logs, tones, person)
+            logs[out] = density.log_density(values[out], noise[out]) - density.log_tone_density(reds(values)[out])
+        tails, medians = conformal.local_quantiles(logs, kernels, TAIL)
         # log f(R680) depends on the tone alone, so it joins the table and scoring needs only log f(√R).
         tone_logs = self.density_.log_tone_density(index_bands(self.knots_, np.zeros(1))[0])
         self.centres_, self.spreads_ = medians + tone_logs, np.maximum(medians - tails, 1)
         shape = self._shape_score(logs + np.interp(tones, self.knots_, tone_logs), tones)
-        return shape - self._penalties(values, noise).sum(axis=0)
+        return shape - PENALTY * (shortfalls > self.slack_[:, None]).sum(axis=0)
 
     def _unfitted_density(self) -> SkinDensity:
         return SkinDensity(self.n_components)
 
-    def _quantiles_by_tone(self, logs: Array, tones: Array, person: Array) -> Array:
-        return conformal.local_quantiles(logs, tones, person, self.knots_, TAIL)
+    def _tone_kernels(self, tones: Array, person: Array) -> Array:
+        return conformal.tone_kernels(tones, person, self.knots_)
+
+    def _on_bands(self, n_bands: int) -> Self:
+        return (self, *self.shorter_)[len(BANDS) - n_bands]
 
     def threshold(self, alpha: float) -> float:
-        """The lowest score whose p-value exceeds `alpha`, so that one fit serves every level."""
+        """The lowest score on 31 bands whose p-value exceeds `alpha`, so that one fit serves every level."""
         lowest = np.append(-np.inf, self.ranked_scores_)[np.argmax(self.ranked_p_values_ > alpha)]
         if lowest == -np.inf:
             raise InputError(f"alpha {alpha} is outside the range of p-values that this reference can give.")
         return float(lowest)
 
+    def p_values(self, X: Spectra) -> Array:
+        """Each spectrum's conformal p-value, or 0 if it is not physical. It is accepted if this exceeds `alpha`."""
+        values = as_array(X, fewer_bands=True)
+        scores = self._scores_in_blocks(values)["score"]
+        return self._on_bands(values.shape[1])._p_values(scores)
+
+    def _p_values(self, scores: Array) -> Array:
+        return np.where(
+            scores > -np.inf, self.ranked_p_values_[np.searchsorted(self.ranked_scores_, scores, "right")], 0
+        )
+
     def _shape_score(self, logs: Array, tones: Array) -> Array:
         return (logs - np.interp(tones, self.knots_, self.centres_)) / np.interp(tones, self.knots_, self.spreads_)
 
-    def _shortfalls(self, values: Array, noise: Array) -> Array:
-        """How far each spectrum misses the three requirements: an edge, some redness, and not too much noise."""
-        evidence = measure_edge(values, noise).evidence
-        return np.array([1 - evidence, 1 - erythema_index(values) / LEAST_ERYTHEMA, noise / MOST_NOISE - 1])
+    def _shortfalls(self, values: Array, noise: Array, mark: Array) -> Array:
+        """How far each spectrum lacks blood and redness, in standard errors from its noise, and its excess of noise."""
+        error = noise + 1e-9
+        blood = (haemoglobin.least_mark(values) - mark) / error + BLOOD_MARGIN
+        redness = (LEAST_REDNESS * greens(values) - reds(values)) / (np.hypot(1, LEAST_REDNESS) * error)
+        return np.array([blood, redness, noise - MOST_NOISE])
 
-    def _penalties(self, values: Array, noise: Array) -> Array:
-        return _penalty(self._shortfalls(values, noise) - self.slack_[:, None])
-
-    def _at_covered_tone(self, values: Array, noise: Array) -> tuple[Array, Array, Array]:
-        """The spectra and their noise, scaled to the nearest tone that the reference covers, and the gap to it."""
-        tones = np.minimum(melanin_index(values), 1000)  # keeps the scaling finite
-        gaps = tones - np.clip(tones, *self.tone_range_)
-        gains = 10 ** (gaps / 100)
-        return values * gains[:, None], noise * gains, gaps
+    def _at_covered_tone(self, values: Array, noise: Array, gaps: Array) -> tuple[Array, Array]:
+        """The spectra and their noise, scaled to the nearest tone that the reference covers."""
+        if not gaps.any():
+            return values, noise
+        gains = np.exp(np.log(10) / 100 * gaps)
+        return values * gains[:, None], noise * gains
 
     def _scores(self, values: Array) -> Scores:
-        noise = self.gauge_.estimate(values)
-        covered, covered_noise, gaps = self._at_covered_tone(values, noise)
-        shape = self._shape_score(self.density_.log_density(covered, covered_noise), melanin_index(covered))
-        score = shape - self._penalties(values, noise).sum(axis=0) - _penalty(np.abs(gaps))
-        return {"score": score, "tone_gap": gaps, "noise": noise}
+        noise, mark = self.gauge_.estimate(values), haemoglobin.blood_mark(values)
+        tones = np.minimum(density_gap(100, reds(values)), 1000)  # keeps the scaling finite
+        gaps = tones - np.clip(tones, *self.tone_range_)
+        shape = self._shape_score(self.density_.log_density(*self._at_covered_tone(values, noise, gaps)), tones - gaps)
+        blood, redness, excess = self._shortfalls(values, noise, mark) - self.slack_[:, None]
+        score = shape - PENALTY * np.sum([blood > 0, redness > 0, excess > 0, gaps != 0], axis=0)
+        shown = {"score": score, "tone_gap": gaps, "noise": noise, "blood_mark": mark}
+        return shown | {"shape": shape, "blood": blood, "redness": redness, "excess": excess}
 
-    def p_values(self, X: Spectra) -> Array:
-        """Each spectrum's conformal p-value, or 0 if it is not physical. It is accepted if this exceeds `alpha`."""
-        return self._reported(self._scores_in_blocks(as_array(X)))["p_value"]
+    def _reported(self, values: Array, scores: Scores) -> Scores:
+        shown = {name: scores[name] for name in ("score", "tone_gap", "noise", "blood_mark")}
+        return {"p_value": self._p_values(scores["score"])} | shown | {"noise_needed": self._noise_needed(values)}
 
-    def _reported(self, scores: Scores) -> Scores:
-        physical = scores["score"] > -np.inf
-        p_values = self.ranked_p_values_[np.searchsorted(self.ranked_scores_, scores["score"], side="right")]
-        return {"p_value": np.where(physical, p_values, 0)} | scores
+    def _noise_needed(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.minimum(5 * haemoglobin.least_mark(values), MOST_NOISE / 2)
 
-    def _uncovered(self, scores: Scores) -> Array:
-        gaps = scores["tone_gap"]
+    def _withheld(self, values: Array, scores: Scores) -> dict[str, tuple[Array, Array]]:
+        noise, gaps, shape = scores["noise"], scores["tone_gap"], scores["shape"]
+        miss, too_noisy = np.maximum(scores["blood"], scores["redness"]), scores["excess"] > 0
+        # Noise can also take a dark band below zero.
+        in_doubt = ((miss > 0) | too_noisy | (values.min(axis=1) <= 0)) & (miss < CLEAR_MISS)
+        in_doubt &= (np.abs(values - 50).max(axis=1) <= 50 + CLEAR_MISS * noise) & (scores["score"] < self.offset_)
+        # The corners of a rival's own curve pass for a little noise, but hide nothing.
+        in_doubt[in_doubt] = haemoglobin.rival_misfit(values[in_doubt]) > noise[in_doubt] / 3
+
         lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
-        return (gaps != 0) & (scores["score"] + _penalty(np.abs(gaps)) >= lowest)
-
-    def _causes(self, values: Array, scores: Scores) -> Causes:
-        noise, gaps = scores["noise"], scores["tone_gap"]
-        penalties = self._penalties(values, noise)
-        shape = scores["score"] + penalties.sum(axis=0) + _penalty(np.abs(gaps))
-        departure = self.density_.departure(*self._at_covered_tone(values, noise)[:2])
-        uncovered_gaps = np.where(self._uncovered(scores), gaps, 0)
-        return find_causes(values, noise, penalties > 0, shape < self.offset_, departure, uncovered_gaps)
+        uncovered = (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0))
+        uncovered &= (-np.inf < scores["score"]) & (scores["score"] < self.offset_)
+        undecided = in_doubt & ~uncovered & (shape >= PLAUSIBLE_SHAPE * self.offset_)
+        excess = np.maximum(noise[undecided] / self._noise_needed(values[undecided]), 2)
+        return {
+            "undecided": (undecided, causes.noise_words(excess, too_noisy[undecided])),
+            "uncovered": (uncovered, causes.tone_words(gaps[uncovered], self.tone_range_)),
+        }
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        def causes_of(rows: Array) -> Causes:
-            return self._causes(values[rows], {name: column[rows] for name, column in scores.items()})
+        missed, misshapen = np.array([scores["blood"], scores["redness"]]) > 0, scores["shape"] < self.offset_
 
-        blocks = in_blocks(causes_of, np.arange(len(values)))
-        return Causes(*map(np.concatenate, zip(*blocks, strict=True))).words(self.tone_range_)
+        def causes_of(rows: Array) -> Array:
+            own, noise = values[rows], scores["noise"][rows]
+            departure = self.density_.departure(*self._at_covered_tone(own, noise, scores["tone_gap"][rows]))
+            return causes.find_causes(own, noise, missed[:, rows], misshapen[rows], departure)
 
-    def expected(self, values: Array) -> Array:
-        """What a reason compares each spectrum with: the same without the fault that is named, in percent."""
-        covered = self._at_covered_tone(values, np.zeros(len(values)))[0]
-        return self._causes(values, self._scores(values)).mended(values, covered, self.gauge_.smoothed(values))
+        return causes.rejection_words(np.hstack(in_blocks(causes_of, np.arange(len(values)))), values.shape[1])
+
+    def expected(self, X: Spectra) -> Array:
+        """The nearest ordinary skin, in percent: of a covered tone, a usual shape and with blood. NaN if invalid."""
+        values = as_array(X, fewer_bands=True)
+        judge, inside = self._on_bands(values.shape[1]), np.clip(np.nan_to_num(values), 0.01, 100)
+        covered = judge._at_covered_tone(inside, np.zeros(len(values)), judge._scores(inside)["tone_gap"])[0]
+        nearest = haemoglobin.with_blood(judge.density_.nearest(covered))
+        return np.where(np.isfinite(values).all(axis=1, keepdims=True), nearest, np.nan)

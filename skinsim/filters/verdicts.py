@@ -7,7 +7,7 @@ import pandas as pd
 
 from skinsim.core.spectra import BANDS, FAULT, FAULT_WORDS, Array, Spectra, fault_codes, other_columns
 
-VERDICTS = ("accepted", "rejected", "uncovered", "invalid")
+VERDICTS = ("accepted", "rejected", "undecided", "uncovered", "invalid")
 
 
 def phrases(wording: Callable[..., str], *codes: Array) -> Array:
@@ -20,8 +20,8 @@ def phrases(wording: Callable[..., str], *codes: Array) -> Array:
 
 def unphysical_reasons(spectra: Spectra, values: Array, rows: Array) -> Array:
     """Why these rows have a value that no reflectance can take, in the reader's words if it left any."""
-    faults = fault_codes(values[rows])
-    reasons = phrases(lambda fault, band: f"{FAULT_WORDS[fault]} at {BANDS[band]} nm", faults.max(1), faults.argmax(1))
+    faults, bands = fault_codes(values[rows]), BANDS[-values.shape[1] :]
+    reasons = phrases(lambda fault, band: f"{FAULT_WORDS[fault]} at {bands[band]} nm", faults.max(1), faults.argmax(1))
     if isinstance(spectra, pd.DataFrame) and FAULT in spectra:
         noted = spectra[FAULT][rows]
         return np.where(noted.isna(), reasons, noted)

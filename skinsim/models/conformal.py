@@ -26,22 +26,26 @@ def beyond_the_others(tones: Array, person: Array) -> Array:
     return (tones < tones[person != lightest].min()) | (tones > tones[person != darkest].max())
 
 
-def local_quantiles(scores: Array, tones: Array, person: Array, knots: Array, tail: float) -> Array:
-    """The `tail` quantile and the median of the scores near each knot in tone, shaped (2, knot).
+def tone_kernels(tones: Array, person: Array, knots: Array) -> Array:
+    """What each record weighs near each knot in tone: by person, under a Gaussian that widens where people are few."""
+    weights = person_weights(person)
+    gaps, widths = np.abs(tones - knots[:, None]), np.full(len(knots), NARROWEST)
+    share = min(NEIGHBOURS / weights.sum(), 1)
+    for thin in np.flatnonzero((gaps <= NARROWEST) @ weights < NEIGHBOURS):
+        widths[thin] = max(np.quantile(gaps[thin], share, weights=weights, method="inverted_cdf"), NARROWEST)
+    return weights * np.exp(-0.5 * (gaps / widths[:, None]) ** 2)
 
-    Records are weighted by person and by a Gaussian kernel that widens where people are few. The tail is
-    taken one standard error lower, so that a thinly covered tone gets the benefit of the doubt.
+
+def local_quantiles(scores: Array, kernels: Array, tail: float) -> Array:
+    """The `tail` quantile and the median of the scores under each kernel, shaped (2, kernel).
+
+    The tail is taken one standard error lower, so that a thinly covered tone gets the benefit of the doubt.
     """
     order = np.argsort(scores)
-    scores, tones, weights = scores[order], tones[order], person_weights(person)[order]
-    share, quantiles = min(NEIGHBOURS / weights.sum(), 1), []
-    for knot in knots:
-        gaps = np.abs(tones - knot)
-        width = NARROWEST
-        if weights @ (gaps <= NARROWEST) < NEIGHBOURS:
-            width = max(np.quantile(gaps, share, weights=weights, method="inverted_cdf"), NARROWEST)
-        reached = np.cumsum(weights * np.exp(-0.5 * (gaps / width) ** 2))
+    ranked, quantiles = scores[order], []
+    for kernel in kernels:
+        reached = np.cumsum(kernel[order])
         expected = tail * reached[-1]  # people in the tail
         cautious = max(expected - np.sqrt(expected), expected / 4)
-        quantiles.append(np.interp([cautious, reached[-1] / 2], reached, scores))
+        quantiles.append(np.interp([cautious, reached[-1] / 2], reached, ranked))
     return np.transpose(quantiles)

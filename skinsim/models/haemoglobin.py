@@ -1,98 +1,97 @@
-"""The mark of blood: haemoglobin's two bands, and the sharp edge near 580 nm where its absorption ends.
+"""The mark of blood: what a spectrum shows of haemoglobin's bands that no curve without pigments could.
 
-Melanin dims that mark but cannot bend it, and no smooth curve has it. Nothing here is learnt from a reference.
+Melanin dims that mark but cannot bend it. Nothing here is learnt from a reference. Spectra are in percent, and
+those with fewer than 31 columns lack their first bands.
 """
 
-from typing import NamedTuple
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
-from skinsim.core.indices import RED
+from skinsim.core.indices import reds
 from skinsim.core.pigments import extinction
-from skinsim.core.spectra import BANDS, WAVELENGTHS, Array
+from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.models.instruments import correlation
 
-EDGE_NM = 580
-WINDOW = slice(BANDS.index("500"), None)
+EDGE_NM = 580  # where haemoglobin's absorption ends
 OXYGENATION = 0.75
-MISFIT_PRICE = 0.6
 SHIFTS = np.array([-40, -30, -20, -10, 10, 20, 30, 40])  # nm
-
-# An orthonormal basis, over the window, of what no quartic can fit. The quartic takes up melanin and scattering.
-DETAIL = np.linalg.qr(np.vander((WAVELENGTHS[WINDOW] - 600) / 100, 7, increasing=True), "complete").Q[:, 5:]
-# Its first two are of degree five and six. Smooth curves have some of them too, so they count only under noise,
-# which drowns the finer detail: by half at a noise SD of this many points.
-BROAD, FINE, HALF_WEIGHT_NOISE = slice(2), slice(2, None), 0.15
+BREAKS, EDGE_BREAKS = range(435, 680, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
+WAVE_SD, WAVE_NM = 3.0, 50  # melanin and scattering leave broad waves of their own, in multiples of the noise
 
 
-def template(shift: float = 0) -> Array:
-    """Blood's absorption in `DETAIL`, moved `shift` nm towards red, and scaled so that its fine part has length 1."""
+@cache
+def template(shift: int = 0) -> Array:
+    """A sketch of skin with blood, moved `shift` nm towards red. Strong bands saturate, and melanin dims the blue."""
     fine = np.arange(400, 701)
     oxy, deoxy = (extinction(name, fine - shift) for name in ("oxyhaemoglobin", "deoxyhaemoglobin"))
-    darkening = np.cbrt(OXYGENATION * oxy + (1 - OXYGENATION) * deoxy)  # in tissue, strong bands saturate
-    passbands = np.maximum(1 - np.abs(fine[:, None] - WAVELENGTHS[WINDOW]) / 10, 0)
-    direction = -(darkening @ passbands / passbands.sum(axis=0)) @ DETAIL
-    return direction / np.linalg.norm(direction[FINE])
+    sketch = (fine / 550) ** 3 / np.sqrt(1 + (OXYGENATION * oxy + (1 - OXYGENATION) * deoxy) / 50_000)
+    passbands = np.maximum(1 - np.abs(fine[:, None] - WAVELENGTHS) / 15, 0)
+    return sketch @ passbands / passbands.sum(axis=0)
 
 
-TEMPLATE, SHIFTED_TEMPLATES = template(), np.array([template(shift) for shift in SHIFTS])
+@cache
+def rivals(n_bands: int) -> Array:
+    """Orthonormal bases of families of curves without pigments, shaped (rival, band, term) and padded with zeros.
+
+    The first is a polynomial of degree eight. The others are a cubic that may bend and step at two wavelengths.
+    """
+    nm = WAVELENGTHS[-n_bands:]
+    powers = np.vander((nm - 550) / 150, 9, increasing=True)
+    pairs = [pair for pair in combinations(BREAKS, 2) if EDGE_BREAKS & set(pair) and pair[0] > nm[1]]
+    broken = [
+        np.column_stack([powers[:, :4], *(powers[:, :2] * (nm > at)[:, None] for at in pair), 0 * nm]) for pair in pairs
+    ]
+    bases, sizes, _ = np.linalg.svd(np.array([powers, *broken]), full_matrices=False)
+    return bases * (sizes > 1e-9)[:, None]
 
 
-class Edge(NamedTuple):
-    """What a spectrum's √R shows of blood, in multiples of the least that skin of its tone must show."""
-
-    height: Array  # h: the template's coefficient
-    misfit: Array  # ρ: the size of all other detail, beyond what noise explains
-    error: Array  # the height's standard error from noise
-
-    @property
-    def evidence(self) -> Array:
-        """At least 1 for skin, and about 0 for a smooth curve."""
-        return self.height / (1 + MISFIT_PRICE * self.misfit + self.error)
+@cache
+def contrasts(n_bands: int) -> Array:
+    """For each rival, the unit vector that is blind to it and best sees the template among noise and broad waves."""
+    bases = rivals(n_bands)
+    covariance = np.eye(n_bands) + WAVE_SD**2 * correlation(WAVE_NM)[-n_bands:, -n_bands:]
+    spanned = bases @ bases.mT
+    rest = np.eye(n_bands) - spanned
+    weights = np.linalg.solve(rest @ covariance @ rest + spanned, rest @ template()[-n_bands:, None])[..., 0]
+    return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
 
-def least_height(values: Array) -> Array:
-    """In √points. Light crosses the melanin twice, so the mark fades fast as skin darkens."""
-    return np.maximum(0.25 * (values[:, RED] / 100) ** 2, 0.005)
+def blood_mark(values: Array) -> Array:
+    """The least that any rival leaves of the template, in points. It is at most 0 for a rival's own curves."""
+    return (contrasts(values.shape[1]) @ values.T).min(axis=0)
 
 
-def _detail(values: Array) -> Array:
-    """Shaped (direction, spectrum)."""
-    return DETAIL.T @ np.sqrt(values[:, WINDOW]).T
+def least_mark(values: Array) -> Array:
+    """A twentieth or so of skin's usual mark, which fades fast as skin darkens."""
+    red = reds(values) / 100
+    return np.maximum(red * red * red, 0.002)
 
 
-def measure_edge(values: Array, noise: Array, direction: Array = TEMPLATE) -> Edge:
-    """Weighted least squares of each spectrum's detail on the template, given its noise SD in points."""
-    detail = _detail(values)
-    broad_weight = noise**2 / (noise**2 + HALF_WEIGHT_NOISE**2)
+def rival_misfit(values: Array) -> Array:
+    """The root mean square, in points, of what the closest rival leaves."""
+    fitted = np.max([np.square(values @ basis).sum(axis=1) for basis in rivals(values.shape[1])], axis=0)
+    return np.sqrt(np.maximum(np.square(values).sum(axis=1) - fitted, 0) / values.shape[1])
 
-    def weighted_sum(terms: Array) -> Array:
-        return terms[FINE].sum(axis=0) + broad_weight * terms[BROAD].sum(axis=0)
 
-    information = weighted_sum(direction**2)
-    height = weighted_sum(direction[:, None] * detail) / information
-    squares = weighted_sum(detail**2) - information * height**2
-    root_noise = noise / (2 * np.sqrt(np.maximum(values[:, BANDS.index(str(EDGE_NM))], 1e-6)))  # d√R = dR / 2√R
-    # The noise is itself an estimate, so twice as much is forgiven.
-    forgiven = (weighted_sum(np.ones(len(direction))) - 1) * (2 * root_noise) ** 2
-    misfit, error = np.sqrt(np.maximum(squares - forgiven, 0) / information), root_noise / np.sqrt(information)
-    least = least_height(values)
-    return Edge(height / least, misfit / least, error / least)
+def detail(values: Array) -> Array:
+    """What the polynomial leaves."""
+    smooth = rivals(values.shape[1])[0]
+    return values - values @ smooth @ smooth.T
 
 
 def edge_shifts(values: Array, noise: Array) -> Array:
     """Where a shifted template fits clearly, its position in `SHIFTS`; elsewhere -1."""
-    best = (SHIFTED_TEMPLATES[:, FINE] @ _detail(values)[FINE]).argmax(axis=0)
-    for position in np.unique(best):
-        rows = np.flatnonzero(best == position)
-        edge = measure_edge(values[rows], noise[rows], SHIFTED_TEMPLATES[position])
-        best[rows[edge.height - edge.misfit - 3 * edge.error < 1]] = -1
-    return best
+    shifted = detail(np.array([template(shift)[-values.shape[1] :] for shift in SHIFTS]))
+    heights = (shifted / np.linalg.norm(shifted, axis=1, keepdims=True)) @ values.T
+    least = np.maximum(0.75 * np.linalg.norm(detail(values), axis=1), least_mark(values) + 4 * noise)
+    return np.where(heights.max(axis=0) > least, heights.argmax(axis=0), -1)
 
 
-def with_typical_edge(values: Array) -> Array:
-    """The spectra with their detail in the window replaced by an edge of ordinary height."""
-    roots = np.sqrt(values)
-    detail = roots[:, WINDOW] @ DETAIL
-    height = np.maximum(detail[:, FINE] @ TEMPLATE[FINE], 4 * least_height(values))
-    roots[:, WINDOW] += (np.outer(height, TEMPLATE) - detail) @ DETAIL.T
-    return roots**2
+def with_blood(values: Array) -> Array:
+    """The spectra with enough of the template added to give them half of the usual mark."""
+    weights, sketch = contrasts(values.shape[1]), template()[-values.shape[1] :]
+    bands = sketch - np.polynomial.Polynomial.fit(range(len(sketch)), sketch, 3)(np.arange(len(sketch)))
+    amounts = ((10 * least_mark(values)[:, None] - values @ weights.T) / (weights @ bands)).max(axis=1)
+    return values + np.outer(np.maximum(amounts, 0), bands)

@@ -15,12 +15,13 @@ ROLL_OFF = 0.05
 GRAIN = 0.03  # points per √point, independent between bands
 
 
-def _correlation(length: float) -> Array:
+def correlation(length: float) -> Array:
+    """The squared-exponential kernel between the bands, for a length in nm."""
     return np.exp(-0.5 * ((WAVELENGTHS[:, None] - WAVELENGTHS) / length) ** 2)
 
 
 BLUE_END, RED_END = (np.exp(-np.abs(WAVELENGTHS - end) / 25) for end in WAVELENGTHS[[0, -1]])
-RELATIVE = GAIN**2 + TILT**2 * _correlation(150) + WAVINESS**2 * _correlation(50)
+RELATIVE = GAIN**2 + TILT**2 * correlation(150) + WAVINESS**2 * correlation(50)
 RELATIVE += ROLL_OFF**2 * (np.outer(BLUE_END, BLUE_END) + np.outer(RED_END, RED_END))
 # Matrices that take a spectrum to its derivatives, per nm and per nm².
 SLOPE = np.array([np.gradient(band, WAVELENGTHS) for band in np.eye(len(WAVELENGTHS))]).T

@@ -5,11 +5,9 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skinsim.core.spectra import BANDS, Array
+from skinsim.core.spectra import Array
 
-# The patterns with the largest third differences: neither a smooth spectrum nor a smooth fault has any of them.
-ROUGHEST = np.linalg.svd(np.diff(np.eye(len(BANDS)), 3, axis=0)).Vh[:15]
-SKINS_OWN = 3  # directions among those in which the haemoglobin bands show
+SKINS_OWN = 3  # rough directions in which the haemoglobin bands show
 
 
 class NoiseGauge(BaseEstimator):
@@ -21,22 +19,22 @@ class NoiseGauge(BaseEstimator):
 
     def fit(self, values: Array) -> Self:
         """Find the rough directions in which these spectra of skin have least of their own."""
-        rough = values @ ROUGHEST.T
+        # The patterns with the largest third differences: neither a smooth spectrum nor a smooth fault has any.
+        n_bands = values.shape[1]
+        roughest = np.linalg.svd(np.diff(np.eye(n_bands), 3, axis=0)).Vh[: n_bands // 2]
+        rough = values @ roughest.T
         quietest_first = np.linalg.eigh(rough.T @ rough).eigenvectors
-        self.directions_ = ROUGHEST.T @ quietest_first[:, :-SKINS_OWN]
+        self.directions_ = roughest.T @ quietest_first[:, :-SKINS_OWN]
         self.spikes_ = self.directions_ / np.linalg.norm(self.directions_, axis=1, keepdims=True)
-        self.unit_ = self._roughness(np.random.default_rng(0).standard_normal((4000, len(BANDS)))).mean()
+        self.unit_ = self._roughness(np.random.default_rng(0).standard_normal((4000, n_bands))).mean()
         return self
 
     def _roughness(self, values: Array) -> Array:
         rough = self.directions_.T @ values.T
-        best_spike = np.square(self.spikes_ @ rough).max(axis=0)
-        return np.sqrt(np.maximum(np.square(rough).sum(axis=0) - best_spike, 0))
+        spikes = self.spikes_ @ rough
+        best_spike = np.square(spikes, out=spikes).max(axis=0)
+        return np.sqrt(np.maximum(np.einsum("an,an->n", rough, rough) - best_spike, 0))
 
     def estimate(self, values: Array) -> Array:
         """Each spectrum's noise SD in points: unbiased for white noise, and good to about a quarter."""
         return self._roughness(values) / self.unit_
-
-    def smoothed(self, values: Array) -> Array:
-        """The spectra without their part in the rough directions."""
-        return values - values @ self.directions_ @ self.directions_.T

@@ -1,6 +1,7 @@
 """The density of √R over all skin, widened for other instruments and for each spectrum's own noise."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -15,6 +16,7 @@ from skinsim.models.student import StudentMixture, log_sum
 
 RECORDS_PER_COMPONENT = 150
 MOST_FITTED = 4000  # common tones weigh so little that a sample of them says as much
+ORDINARY = 6.0  # a squared distance from the likeliest component: about the median of real skin
 HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
 BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
 
@@ -57,7 +59,15 @@ class SkinDensity(BaseEstimator):
         edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
         self.mixture_ = StudentMixture(freedom=3, shrinkage=20, n_steps=10)
         self.mixture_.fit(np.sqrt(values), np.digitize(tones, edges), weights, self._instrument_blur)
+        return self._diagonalised()
 
+    def on_last(self, n_bands: int) -> Self:
+        """The marginal density of the last bands."""
+        marginal = copy(self)
+        marginal.mixture_ = self.mixture_.marginal(np.arange(-n_bands, 0))
+        return marginal._diagonalised()
+
+    def _diagonalised(self) -> Self:
         # Axes along which Σₖ is diagonal and white noise has unit variance, so that any σ costs only a division.
         stretch = 2 * self.mixture_.means_[:, :, None]
         self.variances_, rotations = np.linalg.eigh(stretch * self.mixture_.scales_ * stretch.mT)
@@ -97,20 +107,37 @@ class SkinDensity(BaseEstimator):
 
     def log_tone_density(self, reds: Array) -> Array:
         """log f(√R680)."""
-        return self.mixture_.marginal(np.array([RED])).log_density(np.sqrt(reds)[:, None])
+        return self.mixture_.marginal(np.array([RED - len(WAVELENGTHS)])).log_density(np.sqrt(reds)[:, None])
+
+    def _by_likeliest(self, values: Array, noise: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+        """Each component, the rows for which it is the likeliest, and their coordinates and variances."""
+        roots = np.sqrt(values)
+        likeliest = self._log_terms(roots, noise).argmax(axis=0)
+        for component in np.unique(likeliest):
+            rows = np.flatnonzero(likeliest == component)
+            yield component, rows, *next(self._along_axes(roots[rows], noise[rows], [component]))
+
+    def nearest(self, values: Array) -> Array:
+        """The closest spectrum, in points, that is no further from the likeliest component than ordinary skin."""
+        roots = np.empty_like(values)
+        for component, rows, coordinates, variances in self._by_likeliest(values, np.zeros(len(values))):
+            # The projection on an ellipsoid shrinks each coordinate by v / (v + λ). Bisect for log λ.
+            log_multiplier = np.zeros(len(rows))
+            for step in 12 * 0.5 ** np.arange(10):
+                shrunk = coordinates * variances / (variances + np.exp(log_multiplier))
+                log_multiplier += np.where((shrunk**2 / variances).sum(axis=0) > ORDINARY, step, -step)
+            roots[rows] = self.mixture_.means_[component] + np.linalg.solve(self.axes_[component], shrunk).T
+        return roots**2
 
     def departure(self, values: Array, noise: Array) -> Departure:
         """Of all `BUMPS` b, the one of largest z² = (bᵀP(x - μ))² / bᵀPb under the likeliest component."""
-        roots = np.sqrt(values)
-        likeliest = self._log_terms(roots, noise).argmax(axis=0)
         found = Departure(np.empty(len(values), int), np.empty(len(values)), np.empty(len(values)))
-        for component in np.unique(likeliest):
-            rows = np.flatnonzero(likeliest == component)
-            coordinates, variances = next(self._along_axes(roots[rows], noise[rows], [component]))
-            bumps = self.axes_[component] @ BUMPS.T
+        unseen = np.where(BUMPS[:, -values.shape[1] :].max(axis=1) < 1, np.inf, 0)  # bumps at missing bands
+        for component, rows, coordinates, variances in self._by_likeliest(values, noise):
+            bumps = self.axes_[component] @ BUMPS[:, -values.shape[1] :].T
             weighted = coordinates / variances
             matches = weighted.T @ bumps
-            heights = matches / ((1 / variances).T @ bumps**2)
+            heights = matches / ((1 / variances).T @ bumps**2 + unseen)
             explained = np.multiply(matches, heights, out=matches)
             best = np.arange(len(rows)), explained.argmax(axis=1)
             found.bump[rows], found.height[rows] = best[1], heights[best]
