@@ -14,9 +14,9 @@ def main(source: str, target: str) -> None:
     splines, sines, xx, xy, yy = (given[name] for name in ("splines", "sines", "xx", "xy", "yy"))
     least_squares = np.linalg.solve(xx, xy) @ np.linalg.pinv(splines).T
     with pm.Model() as model:
-        length = pm.Gamma("length_scale", 50, 1)
-        amplitude = pm.HalfNormal("amplitude", 0.5, initval=0.1)
-        noise = pm.InverseGamma("noise_variance", 1, 1, initval=1e-3)
+        length = pm.Gamma("length_scale", *given["length_scale_prior"])
+        amplitude = pm.HalfNormal("amplitude", given["amplitude_prior"], initval=0.1)
+        noise = pm.InverseGamma("noise_variance", *given["noise_prior"], initval=1e-3)
         b = pm.Flat("b", shape=least_squares.shape, initval=least_squares)
         curves = pm.Deterministic("coefficients", b @ splines.T)
         density = amplitude**2 * 16 / 3 * 5**2.5 * length / (5 + (length * given["frequencies"]) ** 2) ** 3

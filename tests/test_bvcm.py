@@ -1,25 +1,31 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from arviz_stats import loo
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
 
-from skinsim import BVCM
+from skinsim import BVCM, PublishedGenerator, TwoStageFilter
+from skinsim.checkpoints import Checkpoints
 from skinsim.core.errors import InputError
 from skinsim.core.indices import melanin_index
 from skinsim.core.people import assign_folds, people
-from skinsim.core.shape import logit
-from skinsim.core.spectra import as_array
+from skinsim.core.shape import inverse_logit, logit
+from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_table
+from skinsim.data.outside import load_nist
 from skinsim.evaluation.metrics import fit_errors
-from skinsim.evaluation.models import held_out_predictions
-from skinsim.models.bvcm import bases
+from skinsim.models.bvcm import bases, jackknife
 from skinsim.models.bvcm.collapsed import Marginal, sample_collapsed
-from skinsim.models.bvcm.model import CENTRED
+from skinsim.models.bvcm.model import CENTRED, HYPERPARAMETERS
 from skinsim.models.bvcm.problem import Schedule, Statistics
 from skinsim.models.bvcm.textbook import sample_textbook
+
+QUICK = {"chains": 1, "tune": 0, "draws": 200}
 
 
 def proper_problem(**settings):
@@ -29,11 +35,12 @@ def proper_problem(**settings):
 
 def simulate(problem, x, rng):
     """Parameters from the prior, by SciPy's distributions, and data from those."""
+    (shape, rate), noise = problem.length_scale_prior, problem.noise_prior
     theta = np.log(
         [
-            stats.gamma(problem.length_scale_prior[0], scale=1 / problem.length_scale_prior[1]).rvs(random_state=rng),
-            stats.halfnorm(scale=problem.amplitude_prior).rvs(random_state=rng),
-            stats.invgamma(problem.noise_prior[0], scale=problem.noise_prior[1]).rvs(random_state=rng),
+            stats.gamma.rvs(shape, scale=1 / rate, random_state=rng),
+            stats.halfnorm.rvs(scale=problem.amplitude_prior, random_state=rng),
+            stats.invgamma.rvs(noise[0], scale=noise[1], random_state=rng),
         ]
     )
     b = rng.multivariate_normal(np.zeros(len(problem.penalty)), np.linalg.inv(problem.penalty), x.shape[1])
@@ -164,7 +171,10 @@ def test_synthetic_deviations_have_the_prior_covariance(faces):
 
 def test_the_quadratic_mean_removes_the_bias_in_dark_skin(faces):
     values, dark = as_array(faces), melanin_index(faces) >= 75
-    predicted = held_out_predictions(BVCM("quadratic", draws=100), values, assign_folds(people(faces), 5, 11))
+    folds, predicted = assign_folds(people(faces), 5, 11), np.empty_like(values)
+    for fold in range(5):
+        model = BVCM("quadratic", draws=100).fit(values[folds != fold])
+        predicted[folds == fold] = model.population(values[folds == fold])
     in_dark = fit_errors(values[dark], predicted[dark])
     assert fit_errors(values, predicted)["RMSE"] <= 1.16
     assert in_dark["RMSE"] <= 0.7
@@ -176,3 +186,241 @@ def test_references_that_cannot_be_fitted_are_refused(faces):
         BVCM().fit(faces[:5])
     with pytest.raises(InputError, match="vary too little"):
         BVCM().fit(np.full((50, 31), 30.0))
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 80, 800])
+def test_the_default_noise_prior_does_not_decide_the_noise(faces, step):
+    default, vague = (BVCM(**QUICK, noise_prior=prior).fit(faces[::step]) for prior in (None, (1e-3, 1e-9)))
+    assert default.hyperparameters_[2] == pytest.approx(vague.hyperparameters_[2], rel=0.15 if step < 3 else 0.05)
+    assert (default.noise_prior_ == (1, 1)) == (step < 3)
+
+
+def test_a_given_noise_prior_is_used_as_given():
+    default, published = (BVCM(**QUICK, noise_prior=prior).fit(load_nist()) for prior in (None, (1, 1)))
+    assert published.hyperparameters_[2] / default.hyperparameters_[2] == pytest.approx(12.5, abs=0.5)
+    assert (default.hyperparameters_[0], published.hyperparameters_[0]) == pytest.approx((42.5, 60), abs=1)
+
+
+def test_the_default_prior_holds_when_the_sines_leave_no_noise(faces):
+    assert BVCM(**QUICK, n_basis=40).fit(faces[::80]).acceptance_ > 0.6
+
+
+def test_a_generator_serves_as_the_seed(faces):
+    def spectra(seed):
+        rng = np.random.default_rng(seed)
+        two_stage = TwoStageFilter(2, model=BVCM(**QUICK, random_state=rng), random_state=rng).fit(faces[::80])
+        return PublishedGenerator(two_stage).sample(3, random_state=rng)
+
+    assert np.array_equal(spectra(1), spectra(1))
+    assert not np.allclose(spectra(1), spectra(2))
+
+
+@pytest.fixture(scope="module")
+def study(faces):
+    records = faces[faces["site"].isin(["Cheek", "Chin", "Forehead"]) & faces["gender"].notna()][::50]
+    return records.assign(age=np.random.default_rng(0).uniform(20, 70, len(records)))
+
+
+@pytest.fixture(scope="module")
+def effects(study):
+    return BVCM("constant", covariates=["age", "site"], chains=2, draws=200).fit(study)
+
+
+def dense_design(study):
+    return np.column_stack([np.ones(len(study)), study["age"], study["site"] == "Chin", study["site"] == "Forehead"])
+
+
+def test_the_covariates_curves_are_generalised_least_squares(study, effects):
+    splines, x = effects.problem().splines, dense_design(study)
+    design, weights = np.kron(x, splines), np.kron(np.eye(len(x)), np.linalg.cholesky(effects.precision_).T)
+    b = np.linalg.lstsq(weights @ design, weights @ logit(as_array(study)).ravel())[0]
+    gaps = (effects.coefficients_ - b.reshape(4, -1) @ splines.T) / effects.posterior_["coefficients"].std(axis=(0, 1))
+    assert effects.terms_ == ("intercept", "age", "site[Chin]", "site[Forehead]")
+    assert np.abs(gaps).max() < 0.2
+
+
+def test_predictions_and_samples_follow_the_covariates(study, effects):
+    expected = inverse_logit(dense_design(study) @ effects.coefficients_)
+    assert effects.predict(covariates=study) == pytest.approx(expected)
+    assert effects.population(study) == pytest.approx(expected)
+    chin = {"age": np.full(5000, 40), "site": "Chin"}
+    drawn = logit(effects.sample(covariates=chin, random_state=0))
+    assert drawn.mean(axis=0) == pytest.approx([1, 40, 1, 0] @ effects.coefficients_, abs=0.02)
+    assert np.abs(effects.fitted(study) - as_array(study)).mean() < 0.2
+
+
+@pytest.mark.parametrize("sampler", ["collapsed", "textbook"])
+def test_both_samplers_find_a_planted_effect(study, sampler):
+    dose, effect = np.arange(len(study)) % 5 * 100.0, 0.004 * np.exp(-(((WAVELENGTHS - 460) / 40) ** 2))
+    table = as_table(inverse_logit(logit(as_array(study)) + np.outer(dose, effect))).assign(dose=dose)
+    model = BVCM(**QUICK, sampler=sampler, covariates=["dose"]).fit(table)
+    assert model.coefficients_[3] == pytest.approx(effect, abs=4e-4)
+    assert model.predict([30, 50], 28, {"dose": 200}) == pytest.approx(
+        inverse_logit(np.array([[1, 30, 28, 200], [1, 50, 28, 200]]) @ model.coefficients_)
+    )
+
+
+def test_simulation_based_calibration_of_covariates():
+    rng, ranks = np.random.default_rng(0), []
+    table = pd.DataFrame({"age": rng.uniform(20, 70, 12), "arm": list("aaaaaabbbbcc")})
+    x = np.column_stack([table["age"], table["arm"] == "b", table["arm"] == "c"])
+    priors = {"n_splines": 6, "n_basis": 5, "smoothness": 0.05, "noise_prior": (3, 0.1)}
+    model = BVCM("constant", **priors, covariates=list(table), chains=1, tune=0, draws=195, thin=5, random_state=rng)
+    problem = model.problem()
+    for _ in range(100):
+        # The prior is flat on straight lines, so any will do. It holds for covariates with mean 0 and SD 1.
+        curves = np.pad(rng.normal(0, 0.05, (4, 4)), ((0, 0), (2, 0))).cumsum(axis=1).cumsum(axis=1) @ problem.splines.T
+        _, _, noise = simulate(proper_problem(), np.zeros((12, 1)), rng)
+        y = curves[0] + stats.zscore(x) @ curves[1:] + noise
+        draws = model.fit(table.join(as_table(inverse_logit(y)))).posterior_["coefficients"][0, :, 1:]
+        ranks.append((draws < curves[1:] / x.std(axis=0)[:, None]).sum(axis=0)[:, ::10].ravel())
+    p_values = [stats.chisquare(np.bincount(column // 10, minlength=4)).pvalue for column in np.transpose(ranks)]
+    assert min(p_values) > 0.01 / len(p_values)
+    assert np.std(ranks) == pytest.approx(np.arange(40).std(), rel=0.06)
+
+
+def test_names_and_labels_are_never_run_and_units_do_not_matter(study, effects, tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    table = study[BANDS].assign(**{code: 1.7e9 + 1e-2 * study["age"], "body site`) + {": study["site"] + f" {code}"})
+    model = BVCM("constant", covariates=list(table)[31:], chains=2, draws=200).fit(table)
+    assert model.terms_[1] == code
+    assert model.coefficients_[1:] * [[1e-2], [1], [1]] == pytest.approx(effects.coefficients_[1:], abs=1e-4)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_files_text_gives_the_same_fit_and_survives_the_store(study, effects, tmp_path):
+    typed = study.assign(age=study["age"].astype(str), site=study["site"] + np.resize(["", " "], len(study)))
+    for _ in range(2):
+        model = (store := Checkpoints(tmp_path)).fit("bvcm", BVCM(**effects.get_params()), typed)
+    assert store.reused == {"bvcm"}
+    pd.testing.assert_frame_equal(model.curves(), effects.curves())
+    assert model.predict(covariates=study) == pytest.approx(effects.predict(covariates=study))
+
+
+def test_a_categorical_sets_the_baseline_and_makes_labels_of_numbers(study):
+    arm = pd.Categorical(np.arange(len(study)) % 3, [7, 2, 0, 1])
+    model = BVCM("constant", **QUICK, covariates=["arm", "old"]).fit(study.assign(arm=arm, old=study["age"] > 50))
+    assert model.terms_ == ("intercept", "arm[0]", "arm[1]", "old[True]")
+    assert logit(model.predict(covariates={"arm": 1, "old": False}))[0] == pytest.approx(
+        model.coefficients_[[0, 2]].sum(axis=0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (lambda t: t["age"].mask(t["age"] > 60), r"'x' is missing in \d+ rows"),
+        (lambda t: t["gender"].mask(t["age"] > 60, " "), r"'x' is missing in \d+ rows"),
+        (lambda t: t["age"].astype(str).mask(t["age"] > 60, "n/a"), "'n/a', which is not a finite number"),
+        (lambda t: t["age"].astype(str).str.replace(".", ","), "not a finite number"),
+        (lambda t: t["age"].mask(t["age"] > 60, np.inf), "not a finite number"),
+        (lambda t: 12 * t["age"] + 3, "collinear.*: age, x\\."),
+        (melanin_index, "collinear.*melanin_index, x\\."),
+        (lambda t: "same", "does not vary"),
+        (lambda t: "no. " + t["id"], "at most 100"),
+    ],
+)
+def test_a_covariate_that_cannot_be_fitted_is_refused(study, column, message):
+    with pytest.raises(InputError, match=message):
+        BVCM(covariates=["age", "x"]).fit(study.assign(x=column))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m, t: BVCM().fit(t, t["gender"]), "covariates="),
+        (lambda m, t: BVCM().fit(t, groups=[1, 2]), "one person for each"),
+        (lambda m, t: BVCM(covariates=["sex"]).fit(t), "'sex' must name.*gender"),
+        (lambda m, t: BVCM(covariates=["intercept"]).fit(t.assign(intercept=t["age"])), "share a name"),
+        (lambda m, t: m.predict(covariates={"age": [30, 40], "site": ["Chin"] * 3}), "same number"),
+        (lambda m, t: m.residuals(as_array(t)), "'age' must name"),
+        (lambda m, t: m.predict(covariates={"age": 30, "site": "Palm"}), "'Palm'.*Cheek, Chin, Forehead"),
+        (lambda m, t: m.predict(), "needs covariates"),
+        (lambda m, t: m.sample(30, 20, covariates=t), "fitted without melanin"),
+        (lambda m, t: m.curves(95), "between 0 and 1"),
+        (lambda m, t: TwoStageFilter(model=BVCM(covariates=["age"])).fit(t), "no covariates"),
+        (lambda m, t: TwoStageFilter(model=BVCM("constant")).fit(t), "two indices"),
+    ],
+)
+def test_nothing_given_is_ignored_and_nothing_missing_is_guessed(study, effects, call, message):
+    with pytest.raises(InputError, match=message):
+        call(effects, study)
+
+
+@given(st.integers(0, 10_000))
+def test_the_jackknife_matches_refits_without_each_person(seed):
+    rng, person = np.random.default_rng(seed), np.arange(60) // 4
+    x, y = np.column_stack([np.ones(60), rng.normal(size=60), person < 5]), rng.normal(size=(60, 2))
+    b = np.linalg.lstsq(x, y)[0]
+    squares = np.array([np.linalg.lstsq(x[person != k], y[person != k])[0] - b for k in range(15)]) ** 2
+    shares = np.array([(np.linalg.pinv(x)[:, person == k] ** 2).sum(axis=1) for k in range(15)])[..., None]
+    by_design, by_changes = (part.sum(axis=0) ** 2 / (part**2).sum(axis=0) for part in (shares, squares))
+    expected = stats.t.ppf(0.95, np.minimum(by_design - 1, by_changes).clip(1)) * np.sqrt(squares.sum(axis=0))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jackknife, "MOST_VALUES", 50)  # several blocks
+        assert jackknife.margins(*np.linalg.qr(x), y - x @ b, person, 0.9) == pytest.approx(expected)
+
+
+def test_bands_cover_the_archives_curves_and_planted_effects(faces):
+    rng, person, values = np.random.default_rng(0), people(faces), as_array(faces)
+    planted = 0.1 * np.exp(-(((WAVELENGTHS - np.array([[450], [500]])) / [[30], [8]]) ** 2))  # too sharp for splines
+    truth, covered = np.vstack([BVCM().fit(faces).coefficients_, planted]).ravel(), []
+    for _ in range(40):
+        rows = np.isin(person, rng.choice(person.max() + 1, 300, replace=False))
+        x = pd.DataFrame({"arm": rng.normal(size=len(faces))[person[rows]], "dose": rng.normal(size=rows.sum())})
+        table = x.join(as_table(inverse_logit(logit(values[rows]) + x.to_numpy() @ planted)))
+        curves = BVCM(**QUICK, covariates=list(x), random_state=rng).fit(table, groups=person[rows]).curves()
+        covered.append((curves["low"] <= truth) & (truth <= curves["high"]))
+    assert list(curves) == ["term", "wavelength", "mean", "low", "high"]
+    assert 0.93 < np.mean(covered) < 0.99
+    assert np.mean(covered, axis=0).min() >= 0.85
+
+
+def test_repeated_records_do_not_narrow_the_bands(study):
+    once = study.drop_duplicates("subject")
+    repeated = pd.concat([once] * 6)
+    repeated[BANDS] += np.random.default_rng(0).normal(0, 0.01, (len(repeated), 31))
+    widths = [BVCM(**QUICK).fit(table).curves().eval("high - low") for table in (once, repeated)]
+    assert np.median(widths[1] / widths[0]) == pytest.approx(1, abs=0.1)
+
+
+def test_a_level_that_rests_on_one_person_has_no_finite_band(study):
+    table = study.assign(rare=study["subject"] == study["subject"].iloc[0])
+    curves = BVCM(**QUICK, covariates=["rare"]).fit(table).curves()
+    assert np.isinf(curves["high"]).equals(curves["term"] == "rare[True]")
+
+
+def test_bands_are_refused_for_spectra_changed_since_the_fit(study):
+    model = BVCM(**QUICK).fit(values := as_array(study).copy())
+    values[0] *= 0.9
+    with pytest.raises(InputError, match="changed in place"):
+        model.curves()
+
+
+def dense_draw(model, chain, draw):
+    theta = np.log([model.posterior_[name][chain, draw] for name in HYPERPARAMETERS])
+    return model.posterior_["coefficients"][chain, draw], sigma(model.problem(), theta)
+
+
+def test_replicates_have_the_posterior_predictive_moments(study, effects):
+    far = study[:1].assign(age=300)  # where the curves' uncertainty is as large as Σ
+    curves, covariances = zip(*(dense_draw(effects, *draw) for draw in np.ndindex(2, 200)), strict=True)
+    means = dense_design(far)[0] @ np.array(curves)
+    lower = np.linalg.cholesky(np.mean(covariances, axis=0) + np.cov(means.T))
+    white = np.linalg.solve(lower, (logit(effects.replicate(far, 3000, random_state=0))[:, 0] - means.mean(axis=0)).T)
+    assert white.mean(axis=1) == pytest.approx(np.zeros(31), abs=0.07)
+    assert np.cov(white) == pytest.approx(np.eye(31), abs=0.1)
+    assert effects.replicate(study).shape == (len(study), 31)
+
+
+def test_arviz_gets_the_dense_likelihood_within_bounded_memory(study, effects, monkeypatch):
+    monkeypatch.setattr("skinsim.models.bvcm.model.MOST_LIKELIHOODS", 250 * len(study))
+    tree = effects.to_arviz(study)
+    pointwise = tree.log_likelihood["logit"]
+    assert dict(pointwise.sizes) == {"chain": 2, "draw": 100, "record": len(study)}
+    curves, covariance = dense_draw(effects, 1, 14)
+    residuals = logit(as_array(study)) - dense_design(study) @ curves
+    assert pointwise.to_numpy()[1, 7] == pytest.approx(stats.multivariate_normal(cov=covariance).logpdf(residuals))
+    assert tree.posterior["coefficients"].sel(chain=1, draw=7, term="age", wavelength=410) == curves[1, 1]
+    with warnings.catch_warnings(action="ignore"):  # of Pareto k, with so few draws
+        assert loo(tree).elpd == pytest.approx(float(pointwise.sum("record").mean()), rel=0.02)

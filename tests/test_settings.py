@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from skinsim import BVCM, InputError
+from skinsim import BVCM, InputError, fit_filter, generate
 from skinsim.cli.report_settings import parameter_table, read_parameters
 from skinsim.fitting import unfitted_filter
 from skinsim.settings import Settings
@@ -22,6 +22,8 @@ from skinsim.settings import Settings
         ("thin=1000", "draws / thin"),
         ("candidates=nowhere.csv", "no such file"),
         ("sweep=[[2]]", "sweep"),
+        ("mean=constant", "no effect without"),
+        ("mean=cubic", "mean"),
         ("seed", "NAME=VALUE"),
     ],
 )
@@ -41,6 +43,26 @@ def test_a_file_and_assignments_combine(tmp_path):
     assert vars(unfitted_filter("two-stage", settings).model) == vars(
         BVCM(draws=500, noise_prior=(2, 0.001), random_state=2)
     )
+
+
+@pytest.mark.parametrize(("mean", "of_stage2"), [("quadratic", "quadratic"), ("constant", "linear")])
+def test_stage_2_keeps_the_indices_and_takes_no_covariates(mean, of_stage2):
+    settings = Settings.checked(read_parameters(None, ["covariates=gender, age group", f"mean={mean}"]))
+    assert settings.covariates == ("gender", "age group")
+    assert vars(unfitted_filter("two-stage", settings).model) == vars(BVCM(of_stage2))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: fit_filter("two-stage", covariates="gender"),
+        lambda: fit_filter("calibrated", mean="quadratic"),
+        lambda: generate(1, method="bvcm", covariates="gender", mean="constant"),
+    ],
+)
+def test_covariates_and_mean_are_refused_where_they_have_no_effect(call):
+    with pytest.raises(InputError, match="has no effect"):
+        call()
 
 
 def test_settings_survive_the_trip_to_a_notebook():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_any_real_numeric_dtype
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array, other_columns
@@ -17,32 +18,34 @@ ALWAYS_LABELS = ("subject", "site", "lab")  # even where they are coded as numbe
 def as_frame(given: Any) -> pd.DataFrame:
     """A table from itself, or from a dict of columns and single values. An array has no named columns."""
     if isinstance(given, Mapping):
+        if len({len(column) for column in given.values() if np.ndim(column)}) > 1:
+            raise InputError("The covariates must have one value each, or the same number of values.")
         return pd.DataFrame(given, index=None if any(map(np.ndim, given.values())) else [0])
     return given if isinstance(given, pd.DataFrame) else pd.DataFrame()
 
 
 def cells(table: pd.DataFrame, name: str) -> pd.Series:
-    """A column as trimmed text, since that is how files give it, with NaN for a blank."""
-    names = list(map(str, table.columns))
-    if names.count(name) != 1:
+    """A column as numbers or as trimmed text, with NaN for a blank."""
+    if list(map(str, table.columns)).count(name) != 1:
         others = ", ".join(map(str, other_columns(table))) or "none"
         raise InputError(f"The covariate {name!r} must name exactly one column. Columns besides the bands: {others}.")
-    return table.iloc[:, names.index(name)].astype("str").str.strip().replace("", None)
+    column = table.rename(columns=str)[name]
+    return column if is_any_real_numeric_dtype(column) else column.astype("str").str.strip().replace("", None)
 
 
 def find_levels(table: pd.DataFrame, names: Iterable[str]) -> Levels:
-    """A column of numbers is numeric, unless it is a `pd.Categorical`. Any other has a level for each label."""
+    """Numbers are numeric, even as a file's text, unless they are a `pd.Categorical`. Anything else is labels."""
     levels: Levels = {}
     for name in names:
-        text, kind = cells(table, name).dropna(), table.rename(columns=str)[name].dtype
+        seen, kind = cells(table, name).dropna().drop_duplicates(), table.rename(columns=str)[name].dtype
+        if len(seen) < 2:
+            raise InputError(f"The covariate {name!r} does not vary, so it is collinear with the intercept.")
         if isinstance(kind, pd.CategoricalDtype):
             order = kind.categories.astype("str").str.strip().unique()
-            levels[name] = tuple(order[order.isin(text)])
+            levels[name] = tuple(order[order.isin(seen)])
         else:  # a stray word or a decimal comma must be refused later, not turn every number into a level
-            numeric = pd.to_numeric(text.str.replace(",", "."), errors="coerce").notna().mean() > 0.5
-            levels[name] = None if numeric and name not in ALWAYS_LABELS else tuple(sorted(text.unique()))
-        if text.nunique() < 2:
-            raise InputError(f"The covariate {name!r} does not vary, so it is collinear with the intercept.")
+            numeric = pd.to_numeric(seen.head(200).astype("str").str.replace(",", "."), "coerce").notna().mean() > 0.5
+            levels[name] = None if numeric and name not in ALWAYS_LABELS else tuple(seen.sort_values().astype("str"))
     if (count := len(term_names(levels))) > MOST_TERMS:
         raise InputError(f"The covariates need {count:,} curves, but at most {MOST_TERMS} are fitted. Merge levels.")
     return levels
@@ -58,16 +61,19 @@ def encode(table: pd.DataFrame, levels: Levels) -> Array:
     """A column for each of the `term_names`."""
     from formulaic import Formula  # slow to import
 
-    columns = {}  # formulaic runs a formula as Python, so it sees none of the user's names or labels
+    columns: dict[str, Any] = {}  # formulaic runs a formula as Python, so it sees none of the user's names or labels
     for name, labels in levels.items():
-        text = cells(table, name)
-        if text.isna().any():
-            raise InputError(f"The covariate {name!r} is missing in {text.isna().sum():,} rows. Fill or drop them.")
-        values = pd.Index(labels).get_indexer(text) if labels else pd.to_numeric(text, errors="coerce").to_numpy(float)
-        if (bad := values < 0 if labels else ~np.isfinite(values)).any():
+        given = cells(table, name)
+        if given.isna().any():
+            raise InputError(f"The covariate {name!r} is missing in {given.isna().sum():,} rows. Fill or drop them.")
+        if labels:
+            values = pd.Categorical.from_codes(pd.Index(labels).get_indexer(given.astype("str")), range(len(labels)))
+        else:
+            values = pd.to_numeric(given, "coerce").to_numpy(float)
+        if (bad := ~np.isfinite(np.asarray(values, float))).any():
             expected = f"a level that was fitted ({', '.join(labels)})" if labels else "a finite number"
-            raise InputError(f"The covariate {name!r} holds {text[bad].iloc[0]!r}, which is not {expected}.")
-        columns[f"x{len(columns)}"] = pd.Categorical(values, range(len(labels))) if labels else values
+            raise InputError(f"The covariate {name!r} holds '{given[bad].iloc[0]}', which is not {expected}.")
+        columns[f"x{len(columns)}"] = values
     return np.asarray(Formula(" + ".join(columns)).get_model_matrix(pd.DataFrame(columns), output="numpy"))[:, 1:]
 
 

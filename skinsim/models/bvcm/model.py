@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
@@ -23,7 +22,6 @@ from skinsim.models.bvcm.covariates import as_frame, encode, find_levels, requir
 from skinsim.models.bvcm.problem import PUBLISHED_NOISE_PRIOR, Problem, Schedule, Statistics
 from skinsim.models.bvcm.textbook import draw_weights, sample_textbook
 
-type Indices = ArrayLike | None
 HYPERPARAMETERS = ("length_scale", "amplitude", "noise_variance")
 CENTRED = WAVELENGTHS - 550.0
 MEANS = {
@@ -80,8 +78,8 @@ class BVCM(BaseEstimator):
         """XᵀX, XᵀY and YᵀY, in one pass whose memory does not grow with the number of records."""
         parts = (slice(start, start + BLOCK) for start in range(0, len(values), BLOCK))
         blocks = (self._design(values[rows], None if extra is None else extra[rows]) for rows in parts)
-        xx, xy, yy = map(sum, zip(*((x.T @ x, x.T @ y, y.T @ y) for x, y in blocks), strict=True))
-        return Statistics(len(values), xx, xy, yy)
+        products = zip(*((x.T @ x, x.T @ y, y.T @ y) for x, y in blocks), strict=True)
+        return Statistics(len(values), *(np.sum(each, axis=0) for each in products))
 
     @one_thread()
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
@@ -94,15 +92,17 @@ class BVCM(BaseEstimator):
         table = as_frame(X)
         self.levels_ = find_levels(table, map(str, () if self.covariates is None else self.covariates))
         self.terms_ = (*MEANS[self.mean], *term_names(self.levels_))
+        if len(set(self.terms_)) < len(self.terms_):
+            raise InputError(f"Two terms share a name ({', '.join(self.terms_)}). Rename the column, or leave it out.")
         values, extra = as_reference(X, minimum=max(10, len(self.terms_) + 2)), self._encoded(table)
         groups = table.get("subject") if groups is None else groups
         if groups is not None and np.shape(groups) != (len(values),):
             raise InputError(f"groups must name one person for each of the {len(values)} spectra.")
-        self.training_ = values, extra, None if groups is None else people(values, groups)  # for `curves`
 
         scaled, to_units = standardised(extra, len(self.terms_))
         problem, data = self.problem(), self.statistics(values, scaled)
         require_full_rank(data.xx, self.terms_)
+        self.training_ = values, extra, None if groups is None else people(values, groups), data.yy  # for `curves`
         if self.noise_prior is None:
             problem = replace(problem, noise_prior=problem.harmless_noise_prior(data))
         schedule = Schedule(self.chains, self.tune, self.draws, self.thin)
@@ -130,23 +130,27 @@ class BVCM(BaseEstimator):
         """
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, not {level}.")
-        values, extra, groups = self.training_
+        values, extra, groups, yy = self.training_
         (x, y), splines = self._design(values, extra), self.problem().splines
+        if not np.allclose(y.T @ y, yy, rtol=1e-10):  # `fit` makes no copy, which would cost more than its one pass
+            raise InputError("The spectra were changed in place after the fit. Fit again.")
         q, r = np.linalg.qr(x)
         residuals, weighted = y - q @ (q.T @ y), self.precision_ @ splines
         smoothed = residuals @ (weighted @ np.linalg.solve(splines.T @ weighted, splines.T))
-        margins = jackknife.margins(q, r, np.hstack([smoothed, residuals]), people(values, groups), level)
-        centres, margins = np.array([self.coefficients_, np.linalg.solve(r, q.T @ y)]), np.hsplit(margins, 2)
+        both = jackknife.margins(q, r, np.hstack([smoothed, residuals]), people(values, groups), level)
+        centres, margins = np.array([self.coefficients_, np.linalg.solve(r, q.T @ y)]), np.hsplit(both, 2)
+        draws = np.concatenate(self.posterior_["coefficients"])
+        margins[0] += 2 * draws.std(axis=0) / np.sqrt(len(draws))  # the mean's own Monte Carlo error
         columns = {"mean": centres[0], "low": (centres - margins).min(axis=0), "high": (centres + margins).max(axis=0)}
         rows = pd.MultiIndex.from_product([self.terms_, WAVELENGTHS], names=["term", "wavelength"])
         return pd.DataFrame({name: column.ravel() for name, column in columns.items()}, rows).reset_index()
 
-    def predict(self, melanin: Indices = None, erythema: Indices = None, covariates: Any = None) -> Array:
+    def predict(self, melanin: Any = None, erythema: Any = None, covariates: Any = None) -> Array:
         """The population's spectra, without Z, in percent. `covariates` is a table, or a dict of columns or values."""
         return inverse_logit(self._mean_logits(melanin, erythema, covariates))
 
     def sample(
-        self, melanin: Indices = None, erythema: Indices = None, random_state: Seed = None, covariates: Any = None
+        self, melanin: Any = None, erythema: Any = None, random_state: Seed = None, covariates: Any = None
     ) -> Array:
         """Synthetic spectra: those of `predict`, each with a fresh Z from its prior."""
         logits = self._mean_logits(melanin, erythema, covariates)
@@ -251,10 +255,12 @@ class BVCM(BaseEstimator):
     def _records(self, X: Spectra) -> tuple[Array, Array]:
         return self._design(as_percent(X), self._encoded(X))
 
-    def _mean_logits(self, melanin: Indices, erythema: Indices, covariates: Any) -> Array:
+    def _mean_logits(self, melanin: Any, erythema: Any, covariates: Any) -> Array:
         wanted = {"melanin": self.mean != "constant", "erythema": self.mean != "constant", "covariates": self.levels_}
         for name, value in zip(wanted, (melanin, erythema, covariates), strict=True):
             if bool(wanted[name]) == (value is None):
                 raise InputError(f"This model {'needs' if wanted[name] else 'was fitted without'} {name}.")
-        pairs = np.broadcast_arrays(np.ravel(melanin), np.ravel(erythema))
-        return self._terms(pairs[0], pairs[1], self._encoded(covariates)) @ self.coefficients_
+        given = np.ravel(melanin), np.ravel(erythema), self._encoded(covariates)
+        if len({len(part) for part in given if part is not None} - {1}) > 1:
+            raise InputError("The indices and covariates must have one value each, or the same number of values.")
+        return self._terms(*given) @ self.coefficients_
