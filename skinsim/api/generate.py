@@ -8,19 +8,20 @@ import pandas as pd
 
 from skinsim.api.filters import user_cache
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import as_table
+from skinsim.core.spectra import as_array, as_table
 from skinsim.data.reference import load_reference
 from skinsim.filters.two_stage import TwoStageFilter
 from skinsim.fitting import BVCM_SETTINGS, fit_to_records, unfitted_bvcm
 from skinsim.generators import DEFAULT_GENERATOR, GENERATORS
 from skinsim.generators.mixture import SkinGenerator
+from skinsim.generators.physical import PhysicalGenerator
 from skinsim.generators.published import PublishedGenerator
 from skinsim.settings import Settings
 
 GENERATED_AT_ONCE = 50_000
 
 
-def _generator(method: str, settings: Settings) -> SkinGenerator | PublishedGenerator:
+def _generator(method: str, settings: Settings) -> SkinGenerator | PublishedGenerator | PhysicalGenerator:
     """The seed drives the draws alone, so that one stored fit serves every seed."""
     if method not in GENERATORS:
         raise InputError(f"Unknown generator {method!r}. Choose from {', '.join(GENERATORS)}.")
@@ -32,6 +33,8 @@ def _generator(method: str, settings: Settings) -> SkinGenerator | PublishedGene
     with reference.named_in_errors():
         if method == "mixture":
             return fit_to_records("generator", SkinGenerator(), reference.clean_records, user_cache())
+        if method == "physical":
+            return user_cache().fit("physical-generator", PhysicalGenerator(), as_array(reference.clean_records))
         model = unfitted_bvcm(settings, random_state=0)
         two_stage = TwoStageFilter(settings.stage1_components, settings.stage1_quantile, model=model)
         return PublishedGenerator(fit_to_records("two-stage", two_stage, reference.clean_records, user_cache()))
@@ -46,7 +49,8 @@ def generated_chunks(
     generator, rng = _generator(method, settings), np.random.default_rng(settings.seed)
 
     def chunk(start: int) -> pd.DataFrame:
-        table = as_table(generator.sample(min(GENERATED_AT_ONCE, n - start), melanin, erythema, rng))
+        drawn = generator.sample(min(GENERATED_AT_ONCE, n - start), melanin, erythema, rng)
+        table = drawn if isinstance(drawn, pd.DataFrame) else as_table(drawn)
         table.insert(0, "id", table.index + start + 1)
         return table
 

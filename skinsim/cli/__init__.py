@@ -13,7 +13,7 @@ from typing import Any
 from skinsim import __version__
 from skinsim.core.errors import InputError
 
-COMMANDS = ("check", "score", "match", "generate", "report", "notebooks")
+COMMANDS = ("check", "score", "match", "fit", "generate", "report", "notebooks")
 
 
 def _parser() -> argparse.ArgumentParser:

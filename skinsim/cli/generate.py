@@ -8,7 +8,8 @@ from skinsim.generators import DEFAULT_GENERATOR, GENERATORS
 HELP = "write synthetic skin spectra"
 EXAMPLES = """\
   skinsim generate -n 1000 -o skin.csv
-  skinsim generate -n 50 --melanin 80 --erythema 25 --seed 7"""
+  skinsim generate -n 50 --melanin 80 --erythema 25 --seed 7
+  skinsim generate -n 1000 --method physical"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
 """Synthetic skin spectra."""
 
-GENERATORS = ("mixture", "bvcm")
+GENERATORS = ("mixture", "bvcm", "physical")
 DEFAULT_GENERATOR = "mixture"

@@ -62,7 +62,9 @@ class SkinGenerator(BaseEstimator):
         # Nearly whitened, so that the starting clusters follow fine structure as well as colour.
         scores, sizes, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
         count = max(min(self.n_components, len(points) // RECORDS_PER_COMPONENT), 1)
-        labels = KMeans(count, max_iter=20, random_state=self.random_state).fit_predict(scores * sizes**0.25)
+        seed = self.random_state  # scikit-learn takes no Generator
+        seed = int(seed.integers(2**32)) if isinstance(seed, np.random.Generator) else seed
+        labels = KMeans(count, max_iter=20, random_state=seed).fit_predict(scores * sizes**0.25)
         mixture = StudentMixture(freedom=20, shrinkage=4, n_steps=8)
         self.density_ = mixture.fit(points, labels, np.ones(len(points)), lambda _: RIDGE)
         self.ranges_ = np.quantile(points[:, :2], [0, 1], axis=0).T

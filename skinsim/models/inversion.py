@@ -1,5 +1,6 @@
 """The parameters that bring a simulator closest to each measured spectrum, for all spectra at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,17 +21,26 @@ class Model(Protocol):
     def linearise(self, warped: Array) -> tuple[Array, Array]: ...
 
 
+def _squares(total: Array) -> tuple[Array, Array]:
+    return total, np.ones_like(total)
+
+
 @dataclass(frozen=True)
 class Inverter:
     """Minimises |R(t) - y|² + (t - t₀)ᵀ P (t - t₀) over the unit cube, by Levenberg-Marquardt steps.
 
     The second term is slight. It leaves what the spectrum cannot determine at the start t₀, a simulated row, and
     resists combinations that were never simulated. Parameters that are `held` keep their start.
+
+    A `centre` replaces the start as t₀, and a `loss` replaces the sum of squares by a function of it, given with its
+    derivative.
     """
 
     model: Model
     penalty: Array
     held: Array
+    centre: Array | None = None
+    loss: Callable[[Array], tuple[Array, Array]] = _squares
 
     @classmethod
     def around(cls, model: Model, simulated: Array, held: Array) -> "Inverter":
@@ -63,21 +73,24 @@ class Inverter:
     def _quadratic(self, warped: Array, targets: Array, starts: Array) -> tuple[Array, Array, Array]:
         """The cost, and half of its gradient and of its Gauss-Newton curvature."""
         spectra, slopes = self.model.linearise(warped)
-        errors, pull = spectra - targets, (warped - starts) @ self.penalty
-        cost = (errors**2).sum(axis=1) + (pull * (warped - starts)).sum(axis=1)
-        return cost, (slopes @ errors[:, :, None])[:, :, 0] + pull, slopes @ slopes.mT + self.penalty
+        errors, away = spectra - targets, warped - (starts if self.centre is None else self.centre)
+        (loss, weight), pull = self.loss((errors**2).sum(axis=1)), away @ self.penalty
+        gradient = weight[:, None] * (slopes @ errors[:, :, None])[:, :, 0] + pull
+        return loss + (pull * away).sum(axis=1), gradient, weight[:, None, None] * (slopes @ slopes.mT) + self.penalty
 
     def _step(self, warped: Array, gradient: Array, curvature: Array, damping: Array) -> tuple[Array, Array]:
         """A damped Newton step within the cube, and the fall in cost that it promises."""
         identity = np.eye(warped.shape[1])
         damped = curvature + damping[:, None, None] * identity
         stuck = self.held | ((warped <= 0) & (gradient > 0)) | ((warped >= 1) & (gradient < 0))
-        move = np.zeros_like(warped)
+        move, rows = np.zeros_like(warped), np.arange(len(warped))
         for _ in range(3):  # a parameter that would leave the cube stops at its face, and the others make up for it
-            system = np.where(stuck[:, :, None], identity, damped)
-            wanted = np.linalg.solve(system, np.where(stuck, move, -gradient)[:, :, None])[:, :, 0]
-            move = np.clip(warped + wanted, 0, 1) - warped
-            stuck |= np.abs(move - wanted) > 1e-12
+            system = np.where(stuck[rows, :, None], identity, damped[rows])
+            wanted = np.linalg.solve(system, np.where(stuck, move, -gradient)[rows, :, None])[:, :, 0]
+            move[rows] = np.clip(warped[rows] + wanted, 0, 1) - warped[rows]
+            stopped = np.abs(move[rows] - wanted) > 1e-12
+            stuck[rows] |= stopped
+            rows = rows[stopped.any(axis=1)]
         return move, np.abs((gradient * move).sum(axis=1))
 
     def beyond_reach(self, warped: Array, changes: Array, bounded: bool = True) -> Array:

@@ -23,18 +23,19 @@ class Parameter(NamedTuple):
 
 
 PARAMETERS = {
-    "melanin": Parameter(2, 0, 300),  # µm: the epidermis's thickness times the share of it that melanosomes fill
-    "blood": Parameter(0.012, 0, 1),  # share of the dermis
-    "oxygenation": Parameter(0.75, 0, 1),  # share of the haemoglobin
-    "carotene": Parameter(0.6, 0, 20),  # per cm: the dermis's absorption at carotene's peak
-    "melanin_slope": Parameter(3.8, 1, 8),  # eumelanin absorbs as the wavelength to minus this power
-    "scattering": Parameter(75, 5, 300),  # per cm: reduced scattering at 500 nm
-    "scattering_power": Parameter(2.2, 0, 4),  # it falls as the wavelength to minus this power
-    "thickness_um": Parameter(40, 5, 400),  # of the epidermis
-    "baseline": Parameter(0.5, 0, 10),  # absorption of bloodless tissue, as a multiple of Jacques's
+    "melanin": Parameter(2.5, 0, 300),  # µm: the epidermis's thickness times the share of it that melanosomes fill
+    "blood": Parameter(0.015, 0, 1),  # share of the dermis
+    "oxygenation": Parameter(0.7, 0, 1),  # share of the haemoglobin
+    "carotene": Parameter(0.5, 0, 20),  # per cm: the dermis's absorption at carotene's peak
+    "melanin_slope": Parameter(3.7, 1, 8),  # at 550 nm, eumelanin absorbs as the wavelength to minus this power
+    "melanin_bend": Parameter(0, -15, 15),  # how fast that power grows towards the blue
+    "scattering": Parameter(55, 5, 300),  # per cm: reduced scattering at 500 nm
+    "scattering_power": Parameter(1.7, 0, 4),  # it falls as the wavelength to minus this power
+    "thickness_um": Parameter(75, 5, 400),  # of the epidermis
+    "baseline": Parameter(0.7, 0, 10),  # absorption of bloodless tissue, as a multiple of Jacques's
     "surface": Parameter(2.5, 0, 10),  # percent of the light that the surface reflects outwards
-    "internal_reflection": Parameter(0.65, 0, 0.9),  # share of the light from inside that it sends back
-    "passband_nm": Parameter(18, 0, 25),  # the instrument's, as a full width at half height
+    "passband_nm": Parameter(15, 0, 25),  # the instrument's, as a full width at half height
+    "internal_reflection": Parameter(0.65, 0, 0.9),  # share of the light from inside that the surface sends back
     "pheomelanin": Parameter(0, 0, 1),  # share of the melanin
 }
 ROWS_AT_ONCE = 256  # their temporaries fit the processor's cache
@@ -47,6 +48,7 @@ _TISSUE = 0.244 + 85.3 * np.exp(-(NM - 154) / 66.2)
 _OXY, _DEOXY = (2.303 * 150 / 64_500 * extinction(f"{kind}haemoglobin", NM) for kind in ("oxy", "deoxy"))
 # The table is for a solution, and only noise beyond 530 nm. Measured skin is fitted best with it 15 nm to the red.
 _CAROTENE = extinction("beta_carotene", NM - 15) / extinction("beta_carotene").max() * (NM - 15 < 530)
+_CENTRES = slice(3, -3, 2)  # the 31 bands
 _POINTS, _TRIANGLES = (np.maximum(1 - np.abs(NM[:, None] - WAVELENGTHS) / width, 0) for width in (5, 20))
 _BLUR = (_TRIANGLES / _TRIANGLES.sum(axis=0) - _POINTS) / 20**2  # a passband's effect grows as its width squared
 
@@ -89,59 +91,56 @@ def _checked(parameters: pd.DataFrame | Mapping[str, ArrayLike]) -> pd.DataFrame
     return table
 
 
-def layer(absorbs: Array, scatters: Array) -> tuple[Array, Array]:
-    """Kubelka and Munk's reflectance and transmittance of a layer, from K and S times its thickness."""
-    rate = np.sqrt(absorbs * (absorbs + 2 * scatters))
-    deep, decay = scatters / (scatters + absorbs + rate), np.exp(-rate)
-    echoes = 1 - (deep * decay) ** 2
-    return deep * (1 - decay**2) / echoes, decay * (1 - deep**2) / echoes
-
-
 def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Array, Array]:
     """Spectra for parameters shaped (row, 1), and their derivatives `by` some of them, shaped (row, name, band)."""
     ones = np.ones_like(next(iter(given.values())))
     skin = {name: given.get(name, parameter.default * ones) for name, parameter in PARAMETERS.items()}
     load, thickness, blood = skin["melanin"] / 1e4, skin["thickness_um"] / 1e4, skin["blood"]
-    eumelanin = (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(skin["melanin_slope"] * _MELANIN_LOG)
+    power = skin["melanin_slope"] + skin["melanin_bend"] * (_MELANIN_LOG / 2)
+    eumelanin = (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(power * _MELANIN_LOG)
     melanosomes = eumelanin + skin["pheomelanin"] * _PHEOMELANIN
     haemoglobin = _DEOXY + skin["oxygenation"] * (_OXY - _DEOXY)
     tissue, unpigmented = skin["baseline"] * _TISSUE + 1e-9, np.maximum(thickness - load, 0)
     scatters = 0.75 * skin["scattering"] * np.exp(skin["scattering_power"] * _SCATTERING_LOG)
 
-    # K is twice the absorption coefficient, and S three quarters of the reduced scattering coefficient.
-    k, s = 2 * (load * melanosomes + unpigmented * tissue), scatters * thickness
+    # Kubelka and Munk's K is twice the absorption coefficient, and S is `scatters`. The dermis is endless, so only its
+    # K / S counts. For the epidermis, k and s are K and S times its thickness.
     ratio = 2 * (blood * haemoglobin + (1 - blood) * tissue + skin["carotene"] * _CAROTENE) / scatters
     root = np.sqrt(ratio * (ratio + 2))
-    dermis, (top, through) = 1 / (1 + ratio + root), layer(k, s)
-    gain = through / (1 - top * dermis)
-    body = top + gain * through * dermis
-    trapped = 1 / (1 - skin["internal_reflection"] * body)  # Saunderson's correction
-    escaping, entering = (1 - skin["internal_reflection"]) * body * trapped, 100 - skin["surface"]
-    fine, width = skin["surface"] + entering * escaping, skin["passband_nm"]
-    spectra = fine @ _POINTS + width**2 * (fine @ _BLUR)
-    if not by:
-        return spectra, np.empty((len(spectra), 0, len(WAVELENGTHS)))
+    dermis = 1 / (1 + ratio + root)
+    k, s = 2 * (load * melanosomes + unpigmented * tissue), scatters * thickness
+    rate = np.sqrt(k * (k + 2 * s))
+    c = rate / np.tanh(rate)
+    divisor = c + k + s - s * dermis
+    body = (s + dermis * (c - k - s)) / divisor
+    inner, entering, width = skin["internal_reflection"], 100 - skin["surface"], skin["passband_nm"]
+    trapped = 1 / (1 - inner * body)  # Saunderson's correction
+    escaping = (1 - inner) * body * trapped
+    fine = skin["surface"] + entering * escaping
 
-    by_body = entering * (1 - skin["internal_reflection"]) * trapped**2
-    by_dermal = by_body * gain**2 * -2 * dermis / (root * scatters)  # by the dermis's absorption coefficient
-    step = 1e-6
-    moved = [layer(k * (1 + step), s), layer(k, s * (1 + step))]
-    by_log_k, by_log_s = (by_body * (r + t**2 * dermis / (1 - r * dermis) - body) / step for r, t in moved)
-    by_epidermal, by_log_scatters = 2 * by_log_k / k, by_log_s - by_dermal * ratio * scatters / 2
-    by_unpigmented = by_epidermal * tissue * (unpigmented > 0)
+    def banded(values: Array) -> Array:
+        return values[:, _CENTRES] + width**2 * (values @ _BLUR)
+
+    if not by:
+        return banded(fine), np.empty((len(fine), 0, len(WAVELENGTHS)))
+    common = entering * (1 - inner) * trapped**2 / divisor
+    through_c = (dermis - body) * (1 + c * (1 - c) / rate**2)
+    by_k, by_s = common * (through_c * (k + s) - dermis - body), common * (through_c * k + (1 - dermis) * (1 - body))
+    by_ratio = common * (k + s - c - s * body) * dermis / root
+    by_dermal, by_log_scatters = 2 * by_ratio / scatters, by_s * s - by_ratio * ratio
+    by_unpigmented, by_power = 2 * by_k * tissue * (unpigmented > 0), 2 * load * by_k * eumelanin * _MELANIN_LOG
     slopes = {
-        "melanin": (by_epidermal * melanosomes - by_unpigmented) / 1e4,
+        "melanin": (2 * by_k * melanosomes - by_unpigmented) / 1e4,
         "blood": by_dermal * (haemoglobin - tissue),
         "oxygenation": by_dermal * blood * (_OXY - _DEOXY),
         "carotene": by_dermal * _CAROTENE,
-        "melanin_slope": by_epidermal * load * eumelanin * _MELANIN_LOG,
+        "melanin_slope": by_power,
+        "melanin_bend": by_power * (_MELANIN_LOG / 2),
         "scattering": by_log_scatters / skin["scattering"],
         "scattering_power": by_log_scatters * _SCATTERING_LOG,
-        "thickness_um": (by_unpigmented + by_log_s / thickness) / 1e4,
-        "baseline": (by_epidermal * unpigmented + by_dermal * (1 - blood)) * _TISSUE,
+        "thickness_um": (by_unpigmented + by_s * scatters) / 1e4,
+        "baseline": (2 * unpigmented * by_k + by_dermal * (1 - blood)) * _TISSUE,
         "surface": 1 - escaping,
-        "internal_reflection": entering * body * (body - 1) * trapped**2,
     }
-    by_width = 2 * width * (fine @ _BLUR)
-    banded = [slopes[name] @ _POINTS + width**2 * (slopes[name] @ _BLUR) if name in slopes else by_width for name in by]
-    return spectra, np.stack(banded, axis=1)
+    rows = [2 * width * (fine @ _BLUR) if name == "passband_nm" else banded(slopes[name]) for name in by]
+    return banded(fine), np.stack(rows, axis=1)

@@ -1,0 +1,70 @@
+"""Each spectrum's pigments, or the parameters of the user's own simulator."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skinsim.api.filters import reference_and_filter
+from skinsim.api.inputs import READING_SETTINGS, given_spectra
+from skinsim.core.errors import InputError
+from skinsim.core.spectra import Spectra, as_array
+from skinsim.core.threads import one_thread
+from skinsim.filters.registry import DEFAULT_METHOD
+from skinsim.filters.verdicts import carried_columns, with_columns
+from skinsim.fitting import settings_behind
+from skinsim.models.pigment_fit import PigmentFit
+from skinsim.settings import Settings
+
+FIT_SETTINGS = READING_SETTINGS | settings_behind(DEFAULT_METHOD)
+UNDETERMINED = 0.7  # a parameter that keeps this share of its SD has lost no more than half of its variance
+
+
+def fitter(
+    simulator: pd.DataFrame | Path | str | None, inputs: Sequence[str] | None, settings: Settings
+) -> Callable[[Spectra], pd.DataFrame]:
+    """A function from spectra in percent to their rows of the result."""
+    emulated = None
+    if simulator is not None:
+        from skinsim.simulators.emulated import EmulatedSimulator
+
+        emulated = EmulatedSimulator(pd.DataFrame(given_spectra(simulator, Settings())), inputs)
+    elif inputs is not None:
+        raise InputError("inputs names the parameters of a simulator, so give its runs too.")
+    detector = reference_and_filter(DEFAULT_METHOD, settings)[1]
+
+    def fitted(spectra: Spectra) -> pd.DataFrame:
+        values = as_array(spectra, fewer_bands=emulated is None)
+        usable = (values.max(axis=1) > 0) & (np.abs(values).max(axis=1) < 100)  # noise may take a dark band below 0
+        if emulated is None:
+            table, shares = PigmentFit(values.shape[1]).fit(values[usable])
+        else:
+            with one_thread():
+                table = emulated.fit(values[usable])
+            shares = table[[f"{name}_sd" for name in emulated.spread.index]].set_axis(emulated.spread.index, axis=1)
+            shares /= emulated.spread
+        names = pd.Series([f"{name}, " for name in shares], shares.columns, object)
+        marks = ((shares > UNDETERMINED) @ names).astype(str).str.removesuffix(", ")
+        table = with_columns(pd.DataFrame({"misfit": table.pop("misfit"), "undetermined": marks}), table)
+        verdicts = detector.explain(spectra, check_units=False)[["id", "verdict", "reason"]]
+        table = table.set_axis(np.flatnonzero(usable)).reindex(range(len(values))).set_axis(verdicts.index)
+        return with_columns(with_columns(verdicts, table), carried_columns(spectra))
+
+    return fitted
+
+
+def fit(
+    spectra: Spectra | Path | str,
+    simulator: pd.DataFrame | Path | str | None = None,
+    inputs: Sequence[str] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The table that `skinsim fit` writes, for a file, or for an (n, 31) array or table in percent.
+
+    `simulator` holds the runs of a model to fit in place of the built-in one, and `inputs` names its parameters.
+    """
+    settings = Settings.checked(options).limited_to(FIT_SETTINGS, "fit")
+    spectra = given_spectra(spectra, settings)
+    return fitter(simulator, inputs, settings)(spectra)

@@ -1,0 +1,50 @@
+"""`skinsim fit`."""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+
+from skinsim.cli import options
+
+HELP = "estimate each spectrum's melanin, blood and other parameters"
+EXAMPLES = """\
+  skinsim fit measured.csv -o pigments.csv
+  skinsim fit measured.csv --simulator runs.csv"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help=options.SPECTRA_HELP)
+    options.add_output_option(parser)
+    parser.add_argument("--simulator", type=Path, metavar="RUNS", help="your model's spectra with their parameters")
+    parser.add_argument("--inputs", type=lambda text: text.split(","), metavar="A,B,C", help="its parameters' columns")
+    options.add_alpha_option(parser)
+    options.add_reading_options(parser)
+    options.add_reference_options(parser, "all")
+
+
+def run(arguments: Namespace) -> None:
+    import pandas as pd
+
+    from skinsim.api.fit import fitter
+    from skinsim.api.inputs import open_file
+    from skinsim.cli.outputs import destination, stem_of, with_progress
+    from skinsim.data.writing import check_output, write_table
+    from skinsim.settings import Settings
+
+    counts: Counter[str] = Counter()
+
+    def counted(table: pd.DataFrame) -> pd.DataFrame:
+        counts.update(rows=len(table), fitted=table["misfit"].count(), skin=table["verdict"].eq("accepted").sum())
+        return table
+
+    settings = Settings.checked(options.given_settings(arguments))
+    inputs = [path for path in (arguments.file, arguments.simulator, *settings.input_paths()) if path]
+    with destination(arguments.output, f"{stem_of(arguments.file)}-fit", inputs) as output:
+        source = open_file(arguments.file, settings)
+        check_output(output, rows=source.size)
+        fitted = fitter(arguments.simulator, arguments.inputs, settings)
+        write_table((counted(fitted(chunk)) for chunk in with_progress(source.chunks(), source.size)), output)
+    print(f"Read:       {arguments.file}: {source.description}")
+    print(f"Model:      {arguments.simulator or 'two layers; not checked against tissue'}\n")
+    print(f"Fitted {counts['fitted']:,} of {counts['rows']:,} spectra; {counts['skin']:,} are accepted as skin.")
+    print(f"See the columns verdict and undetermined before you use a parameter.\n\nWrote {output}")
