@@ -22,8 +22,8 @@ RANGES = {
     "scattering_power": (0.5, 2.5),  # how fast it falls with wavelength
 }
 SPANNING_DECADES = ("melanin", "blood")
-PLAIN = {"melanin_slope": 3.33, "baseline": 1, "carotene": 0, "passband_nm": 0, "surface": 0, "internal_reflection": 0}
-SURFACE = {"surface": 4, "internal_reflection": 0.5}
+PLAIN = {"melanin_slope": 3.33, "melanin_path": 2, "baseline": 1, "carotene": 0, "passband_nm": 0}
+SURFACE, NO_SURFACE = {"surface": 4, "internal_reflection": 0.5}, {"surface": 0, "internal_reflection": 0}
 
 
 def draw(n: int, seed: int = 0) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def simulate(parameters: pd.DataFrame, surface: bool = False) -> pd.DataFrame:
     """The parameters, with their reflectance in percent at 400, 410, ..., 700 nm."""
     skin = parameters[list(RANGES)]
     load = skin["melanin"] * skin["thickness_um"]  # skinsim's `melanin` is the whole epidermis's
-    spectra = skinsim.simulate(skin.assign(melanin=load, **(PLAIN | SURFACE if surface else PLAIN)))
+    spectra = skinsim.simulate(skin.assign(melanin=load, **PLAIN, **(SURFACE if surface else NO_SURFACE)))
     return pd.concat([skin, spectra[skinsim.WAVELENGTHS.astype(str)]], axis=1)
 
 

@@ -23,7 +23,7 @@ class Parameter(NamedTuple):
 
 
 PARAMETERS = {
-    "melanin": Parameter(2.5, 0, 300),  # µm: the epidermis's thickness times the share of it that melanosomes fill
+    "melanin": Parameter(4, 0, 400),  # µm: the epidermis's thickness times the share of it that melanosomes fill
     "blood": Parameter(0.015, 0, 1),  # share of the dermis
     "oxygenation": Parameter(0.7, 0, 1),  # share of the haemoglobin
     "carotene": Parameter(0.5, 0, 20),  # per cm: the dermis's absorption at carotene's peak
@@ -36,6 +36,7 @@ PARAMETERS = {
     "surface": Parameter(2.5, 0, 10),  # percent of the light that the surface reflects outwards
     "passband_nm": Parameter(15, 0, 25),  # the instrument's, as a full width at half height
     "internal_reflection": Parameter(0.65, 0, 0.9),  # share of the light from inside that the surface sends back
+    "melanin_path": Parameter(1.2, 1, 2),  # light's way through melanin, over the direct one; 2 if fully diffuse
     "pheomelanin": Parameter(0, 0, 1),  # share of the melanin
 }
 ROWS_AT_ONCE = 256  # their temporaries fit the processor's cache
@@ -98,7 +99,7 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
     load, thickness, blood = skin["melanin"] / 1e4, skin["thickness_um"] / 1e4, skin["blood"]
     power = skin["melanin_slope"] + skin["melanin_bend"] * (_MELANIN_LOG / 2)
     eumelanin = (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(power * _MELANIN_LOG)
-    melanosomes = eumelanin + skin["pheomelanin"] * _PHEOMELANIN
+    melanosomes, path = eumelanin + skin["pheomelanin"] * _PHEOMELANIN, skin["melanin_path"]
     haemoglobin = _DEOXY + skin["oxygenation"] * (_OXY - _DEOXY)
     tissue, unpigmented = skin["baseline"] * _TISSUE + 1e-9, np.maximum(thickness - load, 0)
     scatters = 0.75 * skin["scattering"] * np.exp(skin["scattering_power"] * _SCATTERING_LOG)
@@ -108,7 +109,7 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
     ratio = 2 * (blood * haemoglobin + (1 - blood) * tissue + skin["carotene"] * _CAROTENE) / scatters
     root = np.sqrt(ratio * (ratio + 2))
     dermis = 1 / (1 + ratio + root)
-    k, s = 2 * (load * melanosomes + unpigmented * tissue), scatters * thickness
+    k, s = path * load * melanosomes + 2 * unpigmented * tissue, scatters * thickness
     rate = np.sqrt(k * (k + 2 * s))
     c = rate / np.tanh(rate)
     divisor = c + k + s - s * dermis
@@ -128,9 +129,9 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
     by_k, by_s = common * (through_c * (k + s) - dermis - body), common * (through_c * k + (1 - dermis) * (1 - body))
     by_ratio = common * (k + s - c - s * body) * dermis / root
     by_dermal, by_log_scatters = 2 * by_ratio / scatters, by_s * s - by_ratio * ratio
-    by_unpigmented, by_power = 2 * by_k * tissue * (unpigmented > 0), 2 * load * by_k * eumelanin * _MELANIN_LOG
+    by_unpigmented, by_power = 2 * by_k * tissue * (unpigmented > 0), path * load * by_k * eumelanin * _MELANIN_LOG
     slopes = {
-        "melanin": (2 * by_k * melanosomes - by_unpigmented) / 1e4,
+        "melanin": (path * by_k * melanosomes - by_unpigmented) / 1e4,
         "blood": by_dermal * (haemoglobin - tissue),
         "oxygenation": by_dermal * blood * (_OXY - _DEOXY),
         "carotene": by_dermal * _CAROTENE,
