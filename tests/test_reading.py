@@ -148,11 +148,12 @@ def test_known_grids_need_no_header(read, grid, form):
 
 def test_other_grids_need_wavelengths(read):
     values = ramp(range(780, 379, -5))
-    with pytest.raises(InputError, match=r"81 columns.*--wavelengths"):
+    with pytest.raises(InputError, match=r"81 .*--wavelengths"):
         read(values, header=False)
     np.testing.assert_allclose(read(values, header=False, wavelengths="780:380:-5")[BANDS], ramp(WAVELENGTHS))
-    with pytest.raises(InputError, match="Leave out --wavelengths"):
-        read(values, wavelengths="400:700:10")
+    for idle in ("400:700:10", "780:380:-5"):
+        with pytest.raises(InputError, match="Leave out --wavelengths"):
+            read(values, wavelengths=idle)
     for bad in ["400:700", "400:700:0", "400:700:7", "a:b:c", "nan:inf:1"]:
         with pytest.raises(InputError, match="START:STOP:STEP"):
             read(values, wavelengths=bad)
@@ -339,5 +340,4 @@ def test_very_dark_spectra_in_either_unit(read, originals):
 
 def test_wavelengths_in_micrometres_are_not_taken_for_a_spectrum(tmp_path):
     np.savetxt(tmp_path / "um.csv", [WAVELENGTHS / 1000, np.linspace(0.1, 0.5, 31) ** 2], fmt="%.4g", delimiter=",")
-    with pytest.raises(InputError, match="micrometres"):
-        read_spectra(tmp_path / "um.csv")
+    np.testing.assert_allclose(read_spectra(tmp_path / "um.csv")[BANDS], [100 * np.linspace(0.1, 0.5, 31) ** 2], 1e-3)

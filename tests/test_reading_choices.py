@@ -1,5 +1,7 @@
 """Which numbers, which grid and which rows: what a file settles is read, and the rest is refused."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,10 @@ from reading_tools import FINE, FINE_SKIN, IDS, LONG, SKIN, WIDE, assert_holds, 
 from skinsim import InputError
 from skinsim.core.spectra import BANDS, FAULT
 from skinsim.core.spectra import WAVELENGTHS as NM
+from skinsim.data.account import LeftOutWarning
 from skinsim.data.tables import read_spectra
 
+pytestmark = pytest.mark.filterwarnings("ignore::skinsim.data.account.LeftOutWarning")
 A, B = SKIN[:2]
 ABSORBANCE = -np.log10(SKIN / 100)
 TEXT = WIDE.to_csv(index=False)
@@ -37,7 +41,7 @@ def labelled_rows(column, wrong, right):
     ("wrong", "right"),
     [
         *[("T{}", "{}"), ("Tt{}", "Rt{}"), ("{}_T", "{}_R"), ("A{}", "R{}"), ("dark{}", "R{}")],
-        *[("{}_sd", "{}_mean"), ("R_std_{}", "R_{}"), ("se{}", "skin{}"), ("raw_{}", "corrected_{}")],
+        *[("{}_sd", "{}_mean"), ("R_std_{}", "R_{}"), ("sd{}", "skin{}"), ("raw_{}", "corrected_{}")],
         *[("{}nm(SCE)", "{}nm(SCI)"), ("R_specular_{}", "R_total_{}"), ("white_{}", "refl_{}")],
     ],
 )
@@ -65,6 +69,7 @@ def test_rows_labelled_as_something_else_are_left_out(read, column, wrong, right
         {"tone": ["dark", "white", "average", "dark"], "level": ["min", "mean", "max", "mean"], "group": [*"RTRA"]},
         {"lambda": [500, 510, 520, 530], "x": [400, 410, 420, 430], "wavelength": 550, "T": 300, "sd": 1, "2024": 1},
         {"mus_500": 2, "mus_600": 2, "mus_700": 3, "model": ["diffuse", "total"] * 2, "status": "error"},
+        {"visit": ["baseline", "remission"] * 2, "note": ["", "reflection from glasses", "SCE", "dark"], "by": "SD"},
     ],
 )
 def test_parameters_of_any_name_are_only_parameters(read, columns):
@@ -73,7 +78,17 @@ def test_parameters_of_any_name_are_only_parameters(read, columns):
         assert set(columns) <= set(result)
 
 
-@pytest.mark.parametrize("names", ["ABCD", "QRST", ["white", "light", "medium", "dark"], ["T1", "T2", "T3", "T4"]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "ABCD",
+        "QRST",
+        ["white", "light", "medium", "dark"],
+        ["T1", "T2", "T3", "T4"],
+        ["K.S.", "F.R.", "S.D.", "SD01"],
+        ["baseline", "remission", "albedo_v2", "arm transmittance"],
+    ],
+)
 def test_samples_in_columns_may_have_any_name(read, names):
     assert_holds(read(lines(["nm", *names]) + down(NM, *SKIN)), SKIN, list(names))
 
@@ -82,9 +97,23 @@ READ = {
     "R among T and A": ("nm,T,R,A\n" + down(NM, A / 2, A, 100 - 1.5 * A), [A]),
     "counts": ("nm,dark,white,raw,reflectance\n" + down(NM, A * 0 + 900, A * 0 + 2e4, A * 200, A), [A]),
     "counts beside R": ("nm,Sample,Dark,Reference,R\n" + down(NM, A * 200, A * 0 + 900, A * 0 + 2e4, A), [A]),
-    "a simulator's Rd and Tt": ("nm,Rs,Rd,Tt,twin\n" + down(NM, A * 0 + 3, A, A / 2, B), [A, B]),
-    "calibration": ("nm,dark,white,skin\n" + down(NM, A * 0 + 0.1, A * 0 + 99, A), [A]),
-    "means and SDs": ("nm,a_mean,a_sd,b_mean,b_sd\n" + down(NM, A, A / 20, B, B / 20), [A, B]),
+    "a simulator's Rd and Tt": ("nm,Rs,Rd,Tt,mua\n" + down(NM, A * 0 + 3, A, A / 2, B), [A]),
+    "a mean among samples": ("nm,a,b,mean\n" + down(NM, A, B, (A + B) / 2), [A, B, (A + B) / 2]),
+    "numbered by pandas": ("nm,Reflectance,Reflectance.1\n" + down(NM, A, B), [A, B]),
+    "two separators": ("".join(f"{nm}, {a}\t{nm}, {b}\n" for nm, a, b in zip(NM, A, B, strict=True)), [A, B]),
+    "two separators under names": ("nm;a,b\n" + down(NM, A, B).replace("0,", "0;"), [A, B]),
+    "two separators in rows": (TEXT.replace("id,", "id\t").replace("s1,", "s1\t").split("s2")[0], [A]),
+    "spaces and commas": ("".join(f"{nm} {a},{nm} {b}\n" for nm, a, b in zip(NM, A, B, strict=True)), [A, B]),
+    "a heading for the wavelengths alone": ("[nm],\n" + down(NM, A, B), [A, B]),
+    "micrometres": (down(NM / 1000, A / 100, B / 100), [A, B]),
+    "micrometres in pairs": (down(NM / 1000, A / 100, NM / 1000, B / 100), [A, B]),
+    "micrometres in a header": (lines(["id", *(f"{nm / 1000}um" for nm in NM)], *WIDE.values), SKIN),
+    "micrometres in long form": (LONG.assign(wavelength=LONG["wavelength"].astype(int) / 1000), SKIN),
+    "blank rows": (
+        "nm,a,b\n" + "".join(f"{nm},{a},{b}\n{nm + 5},, \n" for nm, a, b in zip(NM, A, B, strict=True)),
+        [A, B],
+    ),
+    "blank columns": (WIDE.reindex(columns=["id", *map(str, range(400, 701, 5))]), SKIN),
     "SCI under names": (",a,,b,\nnm,SCI,SCE,SCI,SCE\n" + down(NM, A, A - 2, B, B - 2), [A, B]),
     "pixel numbers": ("Pixel,Wavelength,Reflectance\n" + down(range(len(FINE)), FINE, FINE_SKIN), [A]),
     "own grids": (down([*NM, 710], [*A, 1], [390, *NM], [1, *B]), [A, B]),
@@ -145,10 +174,10 @@ REFUSED = {
     "title": ("Transmittance\n" + TEXT, "transmittance"),
     "setting": ("Data mode:\tAbs\n" + down(NM, ABSORBANCE[0], separator="\t"), "--units absorbance"),
     "units row": (lines(["id", *NM], ["", *["Abs"] * 31], *WIDE.values), "--units absorbance"),
-    "all T": ("nm,s1 T,s2 T\n" + down(NM, A, B), "transmittance"),
+    "all %T": ("nm,s1 %T,s2 %T\n" + down(NM, A, B), "transmittance"),
     "all Abs": ("nm,s1 (Abs),s2 (Abs)\n" + down(NM, *ABSORBANCE[:2]), "--units absorbance"),
     "SD alone": (headed("sd_{}"), "not reflectance"),
-    "two series": (two_series("left{}", "right{}"), "'left', 'right' could each"),
+    "two series": (two_series("left{}", "right{}"), "'left', 'right'.*--series"),
     "renamed by pandas": (two_series("{}.1", "{}"), "twice"),
     "two long columns": (LONG.rename(columns={"reflectance": "u"}).assign(v=LONG["reflectance"] / 2), "'u', 'v'"),
     "0-255": (WIDE.assign(**(WIDE[BANDS] * 2.55).round()), "0-255"),
@@ -158,7 +187,18 @@ REFUSED = {
     "stacked columns": ("nm,a\n" + down(NM, A) + "nm,b\n" + down(NM + 1, B), "second header"),
     "a cell too many": (lines(["id", *NM], *[[*row, 3] for row in WIDE.values]), "header has 32"),
     "a cell short": ("nm,a,b\n" + down(NM, A, B).replace(f"450,{A[5]},", "450,"), "450 nm has 2 cells"),
-    "micrometres": (down(NM / 1000, A / 100), "micrometres"),
+    "numbers above the header": (lines(["x", *A]) + TEXT, "row 1 has numbers above the header"),
+    "a table of something else": ("age,weight\n31,70\n45,81\n52,64\n", "holds no spectra(?!.*--wavelengths)"),
+    **{
+        setting: (f"{setting}\nPixels,31\n\nnm,Processed\n" + down(NM, A), word)
+        for setting, word in {
+            "Technique,Absorbance": "--units absorbance",
+            "Messart: Transmission": "transmittance",
+            "Photometric value = %T": "transmittance",
+            "Y axis,Absorbance (AU)": "--units absorbance",
+            "Experiment: Transmission mode, Slit: 2": "transmittance",
+        }.items()
+    },
 }
 
 
@@ -166,6 +206,55 @@ REFUSED = {
 def test_what_the_file_leaves_open_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+PAIRED = "nm,a_mean,a_sd,b_mean,b_sd\n" + down(NM, A, A / 20, B, B / 20)
+NEED_SERIES = {
+    "two series": (two_series("left{}", "right{}"), "right", SKIN),
+    "long form": (LONG.assign(chin=LONG["reflectance"] / 2), "Reflectance", SKIN),
+    "endings": (PAIRED, "mean", [A, B]),
+    "endings, all": (PAIRED, "all", [A, A / 20, B, B / 20]),
+    "initials": ("nm,AB,SD\n" + down(NM, A, B), "all", [A, B]),
+    "some columns": ("nm,a1,transmittance,b1\n" + down(NM, A, A / 2, B), "a1,b1", [A, B]),
+    "a column of the user's own": (labelled_rows("group", "SCE", "SCI"), "SCI", SKIN),
+    "a misleading setting": ("Site: abs\n" + TEXT, "all", SKIN),
+}
+
+
+@pytest.mark.parametrize(("content", "series", "spectra"), NEED_SERIES.values(), ids=NEED_SERIES)
+def test_series_settles_what_the_names_do_not(read, content, series, spectra):
+    with pytest.raises(InputError, match="--series"):
+        read(content)
+    assert_holds(read(content, series=series), spectra)
+
+
+def test_series_overrides_the_list_and_must_have_an_effect(read):
+    assert_holds(read(labelled_rows("specular", "SCE", "SCI"), series="SCE"), SKIN * 0.6, IDS)
+    assert_holds(read(two_series("{}", "SCE{}"), series="sce"), SKIN, IDS)
+    with pytest.raises(InputError, match=r"no series.*'SCI'"):
+        read(WIDE, series="SCI")
+
+
+@pytest.mark.parametrize(
+    ("content", "loss"),
+    [
+        (labelled_rows("specular", "SCE", "SCI"), "4 of the rows ('SCE')"),
+        (two_series("T{}", "R{}"), "1 of the series ('T')"),
+        ("nm,T,R,A\n" + down(NM, A / 2, A, B), "2 of the columns ('T', 'A')"),
+        (TEXT + "# end\n", "1 of the lines without numbers ('# end')"),
+    ],
+)
+def test_what_is_left_out_is_counted_and_is_a_warning(read, content, loss):
+    with pytest.warns(LeftOutWarning, match=re.escape(loss)) as caught:
+        assert f"left out {loss}" in read(content).attrs["description"]
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_description_names_the_encoding_and_the_unused_bands(read):
+    table = read(("Zoë\nnm,R%\n" + down([380, *NM, 720], [1, *A, 1])).encode("cp1252"))
+    assert_holds(table, [A], ["in"])
+    assert re.search("encoding: windows-1252.*2 outside 400-700 nm not used", table.attrs["description"])
 
 
 def test_absorbance_is_read_when_asked_for(read):

@@ -1,6 +1,7 @@
 """Each format's reader, on files written in its layout."""
 
 import gzip
+import struct
 import tracemalloc
 
 import numpy as np
@@ -12,14 +13,16 @@ from scipy.io import savemat
 
 import skinsim
 from skinsim import InputError
+from skinsim.cli import main
 from skinsim.core.indices import melanin_index
-from skinsim.core.spectra import BANDS, as_array
+from skinsim.core.spectra import BANDS
 from skinsim.core.spectra import WAVELENGTHS as NM
 from skinsim.data import cells
 from skinsim.data.folders import files_of
 from skinsim.data.formats import text
 from skinsim.data.tables import open_spectra, read_spectra
 
+pytestmark = pytest.mark.filterwarnings("ignore::skinsim.data.account.LeftOutWarning")
 A, B = SKIN[:2]
 DARK, WHITE = np.full(len(FINE), 900), np.full(len(FINE), 20_000)
 COUNTS = (DARK + (WHITE - DARK) * FINE_SKIN / 100).round(1)
@@ -41,10 +44,31 @@ def workbook(hidden=(), **sheets):
     return write
 
 
+def matlab(**variables):
+    return lambda path: savemat(path, variables)
+
+
+def with_a_string(path):
+    """MATLAB saves a `string` as an opaque object (class 17), which SciPy cannot write."""
+
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def flags(kind):
+        return element(6, struct.pack("<II", kind, 0))
+
+    handle = flags(13) + element(5, struct.pack("<ii", 6, 1)) + element(1, b"") + element(6, bytes(24))
+    names = b"".join(element(1, name) for name in (b"who", b"MCOS", b"string"))
+    savemat(path, {"wavelengths": NM, "reflectance": SKIN})
+    path.write_bytes(path.read_bytes() + element(14, flags(17) + names + element(14, handle)))
+
+
+ASD_HEADER = "\nText conversion of header file a.asd\n-----\n" + "\0" * 157 + "\nxmin = 350 xmax= 2500\n" * 30
+STRUCTS = np.array([(IDS[at], SKIN[at], at) for at in range(4)], [("name", "O"), ("R", "O"), ("age", "O")])
 HALF = WIDE.assign(**(WIDE[BANDS] / 2))
 READ = {
     "view.txt": (OCEAN.format("cheek") + TABBED.replace(".", ","), [A], ["view"]),
-    "series.txt": (OCEAN.format("x") + lines(["", *FINE], ["10:00", *FINE_SKIN], separator="\t"), [A], ["series"]),
+    "series.txt": (OCEAN.format("x") + lines(["", *FINE], ["10:00", *FINE_SKIN], separator="\t"), [A], ["10:00"]),
     "cheek.jaz": (
         "Jaz Data File\n>>>>>Begin Processed Spectral Data<<<<<\nW\tD\tR\tS\tP\n"
         + down(FINE, DARK, WHITE, COUNTS, FINE_SKIN, separator="\t")
@@ -90,6 +114,28 @@ READ = {
     "headed.npy": (lambda path: np.save(path, np.column_stack([NM, *SKIN])), SKIN, None),
     "named.npz": (lambda path: np.savez(path, wl=NM, T=SKIN / 2, R=SKIN, ids=IDS, mean=A), SKIN, IDS),
     "unnamed.npz": (lambda path: np.savez(path, np.ones((4, 5)), SKIN), SKIN, None),
+    "asd.txt": (
+        ASD_HEADER * 20 + lines(["Wavelength", *IDS], separator="\t") + down(NM, *SKIN, separator="\t"),
+        SKIN,
+        IDS,
+    ),
+    "leaf.sed": (
+        "Measurement: REFLECTANCE\nData:\nWvl\tRad. (Ref.)\tRad. (Target)\tReflect. %\n"
+        + down(FINE, WHITE, COUNTS, FINE_SKIN, separator="\t"),
+        [A],
+        ["leaf"],
+    ),
+    "enlighten.csv": (
+        "Technique,Reflectance/Transmission\n\nPixel,Wavelength,Wavenumber,Processed,Raw,Dark,Reference\n"
+        + down(range(len(FINE)), FINE, 1e7 / FINE, FINE_SKIN, COUNTS, DARK, WHITE),
+        [A],
+        ["enlighten"],
+    ),
+    "structs.mat": (matlab(data=STRUCTS, wl=NM), SKIN, IDS),
+    "own_grids.mat": (matlab(s=[{"wl": NM, "R": A}, {"wl": NM[::-1], "R": B[::-1]}]), [A, B], ["s(1)", "s(2)"]),
+    "string.mat": (with_a_string, SKIN, None),
+    "um.npz": (lambda path: np.savez(path, wl=NM / 1000, R=SKIN), SKIN, None),
+    "200.npz": (lambda path: np.savez(path, R=np.tile(SKIN, (50, 1)), dose=np.ones(200)), np.tile(SKIN, (50, 1)), None),
     "struct.mat": (
         lambda path: savemat(path, {"run": {"lambda": NM, "refl": SKIN.T, "names": np.array(IDS, object)}}),
         SKIN,
@@ -111,12 +157,17 @@ REFUSED = {
     "a.hdr": ("ENVI\nsamples = 3\n", "ENVI"),
     "a.exr": (b"v/1\x01\x02\0\0\0", "EXR"),
     "a.mat": (b"MATLAB 7.3 MAT-file" + bytes(200), r"7\.3.*-v7"),
+    "a.json": ('[{"id": "a", "400": 17.1}]', "JSON"),
+    "a.rds": (gzip.compress(b"X\n\0\0\0\3\0\4\3\1"), "R's.*write.csv"),
+    "a.RData": (gzip.compress(b"RDX3\nX\n"), "R's.*write.csv"),
+    "a.mco": ("A1 \t# Version number of the file format.\n\nInParm \t\t\t# Input parameters.\n", "MCML"),
+    "days.xlsx": (workbook(Monday=WIDE, Tuesday=HALF), "'Monday', 'Tuesday'.*--series"),
     "absorbance.txt": (OCEAN.format("Absorbance_1") + TABBED, "--units absorbance"),
     "scope.txt": (OCEAN.format("x") + down(FINE, COUNTS, separator="\t"), "raw counts"),
     "lamp.sp": (CGATS.format("EMISSION", CGATS_FIELDS, CGATS_SETS), "EMISSION"),
     "cut.txt": (CGATS.format("", CGATS_FIELDS, CGATS_SETS)[:-30], "END_DATA"),
-    "short.xlsx": (workbook(Reflectance=WIDE.drop(columns="700"), Other=HALF), "'Reflectance'.*do not cover"),
-    "two.npz": (lambda path: np.savez(path, NM, SKIN, SKIN / 2), "'arr_1', 'arr_2' could each"),
+    "short.xlsx": (workbook(Reflectance=WIDE.drop(columns="700"), SCE=HALF), "'Reflectance'.*do not cover"),
+    "two.npz": (lambda path: np.savez(path, NM, SKIN, SKIN / 2), "'arr_1', 'arr_2'.*--series"),
 }
 
 
@@ -125,6 +176,22 @@ def test_refusals_name_the_cause(tmp_path, name):
     content, message = REFUSED[name]
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
         read_spectra(saved(tmp_path / name, content))
+
+
+def test_series_chooses_sheets_and_arrays(tmp_path):
+    for write in (workbook(a1=WIDE[:2], b1=WIDE[2:]), lambda path: np.savez(path, a1=SKIN[:2], b1=SKIN[2:])):
+        path = saved(tmp_path / ("in.xlsx" if write.__name__ == "write" else "in.npz"), write)
+        assert_holds(read_spectra(path, series="b1"), SKIN[2:])
+        assert_holds(table := read_spectra(path, series="all"), SKIN)
+        assert table["id"].is_unique
+
+
+def test_a_matlab_file_that_crashes_scipy_is_refused(tmp_path):
+    content = bytearray(saved(tmp_path / "a.mat", matlab(R=SKIN)).read_bytes())
+    content[176] = 19  # the type of the numbers, past the end of SciPy's table of types
+    with pytest.raises(InputError, match="damaged"):
+        read_spectra(saved(tmp_path / "b.mat", bytes(content)))
+    assert_holds(read_spectra(tmp_path / "a.mat"), SKIN)
 
 
 @pytest.mark.parametrize("count", [4, 31, 200, 310])
@@ -173,13 +240,26 @@ def test_a_folder_gives_a_spectrum_for_each_file(folder):
     assert_holds(read_spectra(folder), [A, B], ["s9", "s10"])
     saved(folder / "s11.csv", "nm,left,right\n" + down(NM, B, A))
     saved(folder / "s10_transmittance.csv", down(NM, B / 2))
-    assert_holds(read_spectra(folder), [A, B, B, A], ["s9", "s10", "s11 left", "s11 right"])
+    with pytest.raises(InputError, match=r"'plain', 'transmittance'.*--series"):
+        read_spectra(folder)
+    assert_holds(read_spectra(folder, series="plain"), [A, B, B, A], ["s9", "s10", "s11 left", "s11 right"])
+
+
+def test_commands_can_write_into_the_folder_that_they_read_again_and_again(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    saved(folder / "spectra-score.csv", "file,tone,n,score\n.,all,2,0.5\n")
+    for _ in range(2):
+        assert main(["check", ".", "-o", "v.csv"]) == 0
+    assert pd.read_csv("v.csv")["id"].tolist() == ["s9", "s10"]
+    saved(folder / "v.csv", WIDE[:1].assign(verdict="mine", reason=""))
+    assert len(read_spectra(folder)) == 3
+    assert main(["check", ".", "-o", "v.csv"]) == 2
 
 
 def test_other_files_in_a_folder_are_named(folder):
     saved(folder / "out.csv", "id,verdict,reason,melanin_index\ns9,accepted,,30\n")
     assert_holds(table := read_spectra(folder), [A, B])
-    assert "left out: 'out.csv'" in table.attrs["description"]
+    assert "3 of the folder's entries ('README.txt', 'out.csv', 'photo.jpg')" in table.attrs["description"]
     for content, message in ((WIDE, r"other\.csv is a table"), ("dose\n1\n2\n", r"other\.csv: .*move it out")):
         with pytest.raises(InputError, match=message):
             read_spectra(saved(folder / "other.csv", content).parent)
@@ -242,8 +322,10 @@ def test_the_outside_cases(originals):
             assert outcome != "read" and word in str(error).removeprefix(str(cases / name)), name
             continue
         assert outcome != "refuse", name
-        np.testing.assert_allclose(melanin_index(as_array(table)), rows["melanin_index"].astype(float), atol=0.5)
-        assert all(
+        np.testing.assert_allclose(
+            melanin_index(table.reindex(columns=BANDS).to_numpy()), rows["melanin_index"].astype(float), atol=0.5
+        )
+        assert len(table) == len(rows) and all(
             word in found for words, found in zip(rows["id"], table["id"], strict=True) for word in words.split()
         )
     assert (skinsim.check(cases / "fine_and_noisy.csv")["verdict"] == "accepted").all()

@@ -1,21 +1,25 @@
 """Whatever the layout and whatever stands beside the spectra, the result is right or a refusal."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
-from reading_tools import IDS, SKIN, assert_holds, saved
+from reading_tools import IDS, SKIN, WIDE, assert_holds, saved
 from test_reading_formats import READ
 
 from skinsim import InputError
-from skinsim.core.spectra import WAVELENGTHS
+from skinsim.core.spectra import BANDS, WAVELENGTHS
+from skinsim.data.quantities import NAMES, kind_of
 from skinsim.data.tables import read_spectra
 
+pytestmark = pytest.mark.filterwarnings("ignore::skinsim.data.account.LeftOutWarning")
 many = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 RIGHT = ["R", "reflectance", "Reflectance (%)", "%R", "mean", "refl", "total_reflectance"]
-WRONG = ["T", "transmittance", "%T", "sd", "std", "raw counts", "dark reference", "absorbance", "stderr"]
+WRONG = ["T", "transmittance", "%T", "sd", "std", "counts", "dark", "absorbance", "stderr"]
 GRIDS = [WAVELENGTHS, np.arange(360, 741, 10), np.arange(780, 379, -5), np.arange(401.1, 700, 2.7).round(1)]
 EXTRAS = {"2024": 1, "site": "left cheek", "melanin": [0.1, 0.2, 0.3, 0.4], "T": 300, "x": [410, 420, 430, 440]}
 TITLES = ["", "Skin study 2024\n", "Range,400,700\n\n", "Operator: A. N.\nIntegration time,100\n\n"]
@@ -41,8 +45,10 @@ def tables(draw):
         parts = [people.assign(quantity=name).join(pd.DataFrame(cells, columns=grid)) for name, cells in series.items()]
         return pd.concat(parts)
     if layout == "columns":
-        columns = {f"{person} {name}": cells[at] for at, person in enumerate(IDS) for name, cells in series.items()}
-        return pd.DataFrame({"Wavelength (nm)": grid} | columns)
+        columns = [[name, *cells[at]] for at in range(len(IDS)) for name, cells in series.items()]
+        return pd.DataFrame(
+            np.array([["Wavelength (nm)", *grid], *columns], object).T, columns=["", *np.repeat(IDS, len(series))]
+        )
     long = people.merge(pd.Series(grid, name="nm"), how="cross")
     long = long.assign(**{name: cells.ravel() for name, cells in series.items()})
     return long[draw(st.permutations(list(long)))]
@@ -86,3 +92,38 @@ def test_a_mangled_export_is_read_or_refused_and_nothing_else(tmp_path, content,
     mangled = content[:start] + data.draw(st.text(',;\t\n "#0e.-%', max_size=4)) + content[stop:]
     with suppress(InputError):
         assert len(read_spectra(saved(tmp_path / "in.txt", mangled))) > 0
+
+
+LISTED = [name for lists in NAMES.values() for names in lists for name in names.split(", ")]
+WORDS = [*LISTED, "%R", "K.S.", "baseline", "id", "name", "nm", "wavelength", "400", "0.5", "end", "#", "Mode:", "é"]
+
+
+def some_text(random):
+    """Listed names, alone and within others, among whatever else means something in a table."""
+    words = random.choice(WORDS, random.choice([1, 1, 2, 3]))
+    return random.choice([*' _-,;\t"\n', " (", ": "]).join(random.choice([word, word.upper()]) for word in words)
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns", "columns with a row of notes", "long", "folder"])
+def test_no_text_in_ids_names_or_carried_columns_changes_the_spectra(tmp_path, layout):
+    random, read = np.random.default_rng(0), 0
+    for trial in range(trials := 15 if layout == "folder" else 50):
+        ids = list(dict.fromkeys(some_text(random) for _ in range(12)))[:4]
+        notes = random.choice([some_text(random) for _ in range(random.integers(1, 5))], 4)
+        table, path = WIDE.assign(id=ids, note=notes)[["id", "note", *BANDS]], tmp_path / f"{trial}.csv"
+        if layout.startswith("columns") and all(map(kind_of, ids)):  # a whole row of listed names is the exception
+            continue
+        if layout == "folder":
+            path.mkdir()
+            for number, name in enumerate(ids):
+                saved(path / f"{number} {re.sub(r'[^\w %]', '', name)}.csv", WIDE[number : number + 1])
+        elif layout.startswith("columns"):
+            turned = table.set_index("id").T.rename_axis(index="nm", columns=None)
+            saved(path, turned.iloc[int(layout == "columns") :].to_csv(sep=random.choice([*",;\t"])))
+        else:
+            table = table if layout == "rows" else table.melt(["id", "note"], var_name="nm", value_name="R")
+            saved(path, table.to_csv(index=False, sep=random.choice([*",;\t"])))
+        with suppress(InputError):
+            np.testing.assert_allclose(read_spectra(path)[BANDS], SKIN, err_msg=f"{ids} {notes}")
+            read += 1
+    assert read > trials / 3

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from skinsim.cli.outputs import destination
 from skinsim.core.errors import InputError
-from skinsim.data import writing_xlsx
+from skinsim.data import writing
 from skinsim.data.writing import EXTENSIONS, check_output, replacing, write_table
 
 TABLE = pd.DataFrame({"id": ["007", "b"], "score": [1.5, 2.5]})
@@ -99,7 +99,7 @@ def test_unusable_outputs(tmp_path):
 def test_what_excel_cannot_hold_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="too long"):
         write_table(TABLE.assign(id="x" * 40_000), tmp_path / "out.xlsx")
-    monkeypatch.setattr(writing_xlsx, "EXCEL_ROWS", 4)
+    monkeypatch.setattr(writing, "EXCEL_ROWS", 4)
     with pytest.raises(InputError, match="holds 3 rows"):
         write_table([TABLE, TABLE], tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())

@@ -10,6 +10,7 @@ SPECTRA_HELP = "a table, workbook, array or instrument export, or a folder of th
 def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument("--wavelengths", metavar="START:STOP:STEP", help="in nm, for a file without a header")
     parser.add_argument("--units", choices=("percent", "fraction", "absorbance"), help="default: detected")
+    parser.add_argument("--series", metavar="NAME", help="the series, column, sheet or label to judge, or all")
     parser.add_argument("--parameters", metavar="FILE", help="a table of parameters, row for row with the spectra")
     parser.add_argument("--offset", metavar="POINTS", help="flat surface reflection to add; default: none")
 

@@ -1,8 +1,9 @@
 """Where a command writes, and its progress meanwhile."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from skinsim.core.errors import InputError
+from skinsim.data.account import LeftOutWarning
 from skinsim.data.writing import check_output
 
 
@@ -25,10 +27,12 @@ def destination(chosen: Path | None, stem: str, inputs: Iterable[Path], rows: in
     """
     if chosen:
         check_output(chosen, inputs, rows)
-        yield chosen
-    else:
-        with _unused_name(stem) as output:
-            yield output
+    # A command prints what was left out of its input, so it needs no warning as well.
+    with (
+        warnings.catch_warnings(action="ignore", category=LeftOutWarning),
+        nullcontext(chosen) if chosen else _unused_name(stem) as output,
+    ):
+        yield output
 
 
 @contextmanager

@@ -1,27 +1,18 @@
 """What every format's reader returns: blocks of spectra, each on one grid, still as the file has them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from skinsim.core.errors import InputError
-from skinsim.core.spectra import BANDS, WAVELENGTHS, Array
+from skinsim.core.spectra import Array
 from skinsim.data import cells
 from skinsim.data.cells import Cells, numbers
-
-
-class Hints(NamedTuple):
-    """What the user said of the file."""
-
-    wavelengths: Array | None = None
-    absorbance: bool = False
-    parameters: Path | None = None  # a file that is no spectrum, even in a folder of them
+from skinsim.data.grid import is_usable
 
 
 @dataclass
@@ -33,18 +24,18 @@ class Chunk:
     carried: dict[str, Cells]
     faults: Cells | None = None  # what is wrong with a row as a whole
 
-    def values(self, scale: float = 1) -> Array:
-        """The (wavelengths, spectra) numbers."""
+    def values(self, scale: float = 1, wavelengths: Array | None = None) -> Array:
+        """The (wavelengths, spectra) numbers, or only those at some positions."""
+        if wavelengths is not None:
+            is_apart = len(self.pieces) > 1
+            some = [
+                self.pieces[at] if is_apart else self.pieces[0].slice(at * self.size, self.size) for at in wavelengths
+            ]
+            return Chunk(self.size, some, {}).values(scale)
         values = np.empty(sum(map(len, self.pieces)))
         for piece, part in zip(self.pieces, values.reshape(len(self.pieces), -1), strict=True):
             part[:] = numbers(piece, scale)
         return values.reshape(-1, self.size)
-
-    def at(self, wavelengths: Array) -> "Chunk":
-        """Only the cells at these positions."""
-        if len(self.pieces) > 1:
-            return Chunk(self.size, [self.pieces[at] for at in wavelengths], {})
-        return Chunk(self.size, [self.pieces[0].slice(at * self.size, self.size) for at in wavelengths], {})
 
     def typed(self, wavelengths: Array, rows: Array) -> list[str | None]:
         """These cells as they were typed; None where the format holds numbers and no text."""
@@ -67,61 +58,58 @@ class Block:
     wavelengths: Array
     carried: list[str]  # the id column, if any, is named "id"
     read: Callable[[Array, bool], Iterator[Chunk]]
-    notes: list[str] = field(default_factory=list)  # what was chosen, left out or assumed
+    first: Array  # the first spectrum's numbers
 
-    def with_ids(self, ids: Callable[[Cells], Cells]) -> "Block":
-        """The block with ids made from its own, which count from 1 if it has none."""
+    def within(self, source: str, is_alone: bool) -> "Block":
+        """The block with the name of its file or sheet before its ids, or in their place if it is a lone spectrum."""
+        is_lone = is_alone and self.is_single()
 
         def read(positions: Array, carry: bool) -> Iterator[Chunk]:
             done = 0
             for chunk in self.read(positions, carry):
                 own = chunk.carried.get("id", pa.array(np.arange(done, done := done + chunk.size) + 1))
-                yield replace(chunk, carried=chunk.carried | {"id": ids(cells.as_text(own).fill_null(""))})
+                ids = pc.binary_join_element_wise(source, cells.as_text(own).fill_null(""), " ")
+                yield replace(chunk, carried=chunk.carried | {"id": pa.array([source]) if is_lone else ids})
 
         return replace(self, carried=list(dict.fromkeys(["id", *self.carried])), read=read)
-
-    def named(self, name: str) -> "Block":
-        """The block with this id, if it has just one spectrum."""
-        return self.with_ids(lambda own: pa.array([name])) if self.is_single() else self
 
     def is_single(self) -> bool:
         return [chunk.size for chunk in islice(self.read(np.array([0]), False), 2)] == [1]
 
+    def without_blanks(self) -> "Block":
+        """The block without the wavelengths that are blank for every spectrum, if the rest make a grid."""
+        blank = np.flatnonzero(np.isnan(self.first) & (self.wavelengths > 390) & (self.wavelengths < 710))
+        chunks = self.read(blank, False)
+        is_blank = np.ones(len(blank), bool)
+        while is_blank.any() and (chunk := next(chunks, None)):
+            text = cells.as_text(cells.end_to_end(chunk.pieces))
+            is_gap = pc.match_substring_regex(text, rf"(?i)^({cells.GAP}|-*)$").fill_null(True)
+            is_blank &= np.reshape(is_gap, (len(blank), -1)).all(axis=1)
+        kept = np.delete(np.arange(len(self.first)), blank[is_blank])
+        if not is_blank.any() or not is_usable(self.wavelengths[kept]):
+            return self
+        return replace(self, wavelengths=self.wavelengths[kept], read=lambda at, carry: self.read(kept[at], carry))
 
-@dataclass
-class Reading:
-    """A file as its format's reader found it. `units` is set where the format fixes them, and the grid."""
+
+class Reading(NamedTuple):
+    """A file as its format's reader found it. `units` is set where the format fixes them."""
 
     format: str
     blocks: list[Block]
-    notes: list[str] = field(default_factory=list)
     units: str | None = None
-
-    @classmethod
-    def of_table(cls, name: str, table: pd.DataFrame) -> Self:
-        """For a format with a reader of its own, which gives the 31 bands in percent."""
-        carried = {column: pa.array(table[column]) for column in table if column not in BANDS}
-        values = pa.array(table[BANDS].to_numpy().T.ravel())
-        places = np.arange(len(values)).reshape(len(BANDS), -1)
-        return cls(name, [held_block("spectra in rows", WAVELENGTHS, values, places, carried)], units="percent")
 
 
 def held_block(layout: str, wavelengths: Array, values: pa.Array, places: Array, carried: dict[str, Cells]) -> Block:
     """Spectra in memory. `places` is (wavelengths, spectra): each cell's position in `values`, or -1 for none."""
+
+    def take(wanted: Array) -> pa.Array:
+        return values.take(pa.array(wanted.ravel(), mask=wanted.ravel() < 0))
 
     def read(positions: Array, carry: bool) -> Iterator[Chunk]:
         step = cells.CHUNK_CELLS // max(len(positions), 32) + 1
         for start in range(0, places.shape[1], step):
             rows = slice(start, start + step)
             wanted = places[positions, rows]
-            piece = values.take(pa.array(wanted.ravel(), mask=wanted.ravel() < 0))
-            yield Chunk(wanted.shape[1], [piece], {name: column[rows] for name, column in carried.items() if carry})
+            yield Chunk(wanted.shape[1], [take(wanted)], {name: own[rows] for name, own in carried.items() if carry})
 
-    return Block(layout, wavelengths, list(carried), read)
-
-
-def refuse_past_held_limit(count: int) -> None:
-    if count > cells.MAX_HELD_CELLS:
-        raise InputError(
-            f"spectra in columns or long form are limited to {cells.MAX_HELD_CELLS:,} cells. Save one row per spectrum."
-        )
+    return Block(layout, wavelengths, list(carried), read, numbers(take(places[:, 0])))

@@ -1,9 +1,10 @@
 """Sheets of cells, and cells as text or numbers. Nothing here knows of spectra."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from skinsim.core.spectra import Array
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 GAP = r"nan?|#?n/a|null|none"
 CHUNK_CELLS = 2**21
+HEAD_ROWS = 5000
 MAX_COLUMNS = 20_000
 MAX_HELD_CELLS = 20_000_000
 ROW_LENGTH = "length"  # an extra column in chunks of text whose rows differ in their number of cells
@@ -36,15 +38,20 @@ class Sheet:
     read: Callable[[int, list[int], int], Iterator[pa.Table]]
     may_hold_notes: bool = True  # false where the format keeps titles, logs and second headers out of the rows
 
+    @property
+    def filled_rows(self) -> Rows:
+        return {index: row for index, row in enumerate(self.head) if any(row)}
+
 
 def head_of(rows: Iterable[Sequence[Any]]) -> list[Row]:
     """Enough rows to see past a long preamble, but few of a wide table."""
     head, filled = [], 0
-    for row in islice(rows, 500):
+    for row in islice(rows, HEAD_ROWS):
         if len(row) > MAX_COLUMNS:
             raise InputError(f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum.")
         head.append(["" if cell is None else str(cell).strip() for cell in row])
-        if (filled := filled + min(len(row) - head[-1].count(""), 100)) > 1400:
+        count = len(row) - head[-1].count("")
+        if (filled := filled + min(count, 100) * any(cell[:1].isdigit() for cell in head[-1][:40])) > 1400:
             break
     return head
 
@@ -58,10 +65,32 @@ def cell_at(row: Row, position: int) -> str:
     return row[position] if position < len(row) else ""
 
 
-def number_in(cell: str) -> float:
-    """One cell's number, or NaN."""
-    match = _NUMBER_CELL.fullmatch(cell)
-    return float(match[1].replace(",", ".")) if match else np.nan
+def merged(row: Row, width: int) -> Row:
+    """A merged cell is written once, at its left."""
+    return list(accumulate((cell_at(row, position) for position in range(width)), lambda left, cell: cell or left))
+
+
+def numbers_in(row: Row, positions: Iterable[int] | None = None) -> Array:
+    """The numbers in a row of the head, or in some of its cells; NaN where there is none."""
+    matches = map(_NUMBER_CELL.fullmatch, row if positions is None else (cell_at(row, at) for at in positions))
+    return np.array([float(match[1].replace(",", ".")) if match else np.nan for match in matches])
+
+
+def refuse_past_held_limit(count: int) -> None:
+    if count > MAX_HELD_CELLS:
+        raise InputError(f"this layout is limited to {MAX_HELD_CELLS:,} cells. Save one row per spectrum.")
+
+
+def end_to_end(columns: list[Cells]) -> pa.Array:
+    """Several columns as one array: of numbers if they all hold numbers, and otherwise of text."""
+    are_numbers = all(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) for cells in columns)
+    kind = pa.float64() if are_numbers else pa.string()
+    chunks = (chunk for cells in columns for chunk in getattr(cells, "chunks", [cells]))
+    return pa.concat_arrays([chunk if chunk.type == kind else chunk.cast(kind, safe=False) for chunk in chunks])
+
+
+def tally(cells: Cells) -> Counter[str]:
+    return Counter({pair["values"]: pair["counts"] for pair in as_text(cells).fill_null("").value_counts().to_pylist()})
 
 
 def is_text(cells: Cells) -> bool:

@@ -24,30 +24,32 @@ class _Converted(NamedTuple):
     faults: Cells
 
 
-def as_frames(chunks: Iterable[tuple[Grid, Chunk]], blocks: list[Block], units: str) -> Iterator[pd.DataFrame]:
+def as_frames(
+    chunks: Iterable[tuple[Grid, Chunk]], blocks: list[Block], units: str, lone_id: str | None
+) -> Iterator[pd.DataFrame]:
     """Tables with the same columns and types, but for the bands that a late-starting grid lacks.
 
-    Where several blocks meet, what they carry becomes text.
+    Where several blocks meet, what they carry becomes text. `lone_id` is for a lone spectrum without an id.
     """
     names = list(dict.fromkeys(name for block in blocks for name in ("id", *block.carried)))
     waiting: list[_Converted] = []
     first = done = 0
     for grid, chunk in chunks:
-        if waiting and len(waiting[0].bands) != len(grid.centres):
+        if waiting and (len(blocks) == 1 or done - first >= LEAST_ROWS or len(waiting[0].bands) != len(grid.centres)):
             yield _frame(waiting, pd.RangeIndex(first, done))
             waiting, first = [], done
-        ids = chunk.carried["id"] if "id" in chunk.carried else pa.array(np.arange(done, done + chunk.size) + 1)
+        ids = (
+            chunk.carried["id"]
+            if "id" in chunk.carried
+            else pa.array([lone_id] if lone_id else np.arange(chunk.size) + done + 1)
+        )
         carried = {name: chunk.carried.get(name, pa.nulls(chunk.size)) for name in names}
         carried["id"] = as_text(ids).fill_null("")
         if len(blocks) > 1:
             carried = {name: cells.cast(pa.string()) for name, cells in carried.items()}
         waiting.append(_Converted(pa.table(carried), *_bands_and_faults(grid, chunk, units)))
         done += chunk.size
-        if len(blocks) == 1 or done - first >= LEAST_ROWS:
-            yield _frame(waiting, pd.RangeIndex(first, done))
-            waiting, first = [], done
-    if waiting:
-        yield _frame(waiting, pd.RangeIndex(first, done))
+    yield _frame(waiting, pd.RangeIndex(first, done))
 
 
 def _bands_and_faults(grid: Grid, chunk: Chunk, units: str) -> tuple[Array, Cells]:

@@ -1,15 +1,24 @@
-"""Which files are read from a path."""
+"""A folder with a file for each spectrum, or for each few."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from skinsim.core.errors import InputError
+from skinsim.data.account import Account, naming
 from skinsim.data.bioskin import RUN_FILES, is_bioskin_run
+from skinsim.data.blocks import Reading
+from skinsim.data.formats import open_table, read_file
+from skinsim.data.grid import grid_of
+from skinsim.data.layouts.headings import is_sweep, series_in
+from skinsim.data.layouts.rows import LAYOUT
+from skinsim.data.layouts.selecting import by_ending
+from skinsim.data.quantities import kind_of
 
-# What operating systems, editors and people keep beside their measurements.
-_NOT_DATA = re.compile(
-    r"(\.|~\$|readme|licen[cs]e).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|docx?|html|png|jpe?g|svg|py|r|m|ipynb|log)",
-    re.IGNORECASE,
-)
+MAX_FOLDER_MB = 500
+OWN_COLUMNS = ({"id", "verdict", "reason"}, {"tone", "score"}, {"id", "misfit"})  # of check, score and fit
+_CLUTTER = re.compile(r"(?i)(\.|~\$).*|thumbs\.db|desktop\.ini")
+_NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|docx?|html|png|jpe?g|svg|py|r|m|ipynb|log)")
 
 
 def files_of(path: Path | str) -> list[Path]:
@@ -19,9 +28,60 @@ def files_of(path: Path | str) -> list[Path]:
         return [path]
     if is_bioskin_run(path):
         return [path / name for name in RUN_FILES]
-    members = [member for member in path.iterdir() if not member.is_dir() and not _NOT_DATA.fullmatch(member.name)]
-    return sorted(members, key=lambda member: (_padded(member.name), member.name))
+    members = [member for member in _visible(path) if not member.is_dir() and not _NOT_DATA.fullmatch(member.name)]
+    return sorted(members, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file.name.casefold()), file.name))
 
 
-def _padded(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
+def stem_of(file: Path) -> str:
+    return Path(file.absolute().name.removesuffix(".gz")).stem
+
+
+def is_own_output(file: Path) -> bool:
+    """Whether the file has the columns of one of skinsim's results, and no bands that could be reflectance."""
+    with suppress(InputError, IndexError), naming(file):
+        header = open_table(file).head[0]
+        kinds = {kind_of(series) for _, nm, series in series_in(header).values() if is_sweep(nm)}
+        return any(own <= set(header) for own in OWN_COLUMNS) and not kinds & {None, "reflectance", "unspecified"}
+    return False
+
+
+def read_path(path: Path, account: Account, parameters: Path | str | None) -> Reading:
+    """Every member of a folder must hold spectra, but for skinsim's own results and the file of parameters."""
+    if not path.is_dir() or is_bioskin_run(path):
+        return read_file(path, account)
+    members = [file for file in files_of(path) if not (isinstance(parameters, Path) and file.samefile(parameters))]
+    if sum(file.stat().st_size for file in members) > MAX_FOLDER_MB * 1e6:
+        raise InputError(f"a folder is limited to {MAX_FOLDER_MB} MB. Check its files one at a time.")
+    stems = set(by_ending(list(map(stem_of, members)), account, "files"))
+    readings = {file: reading for file in members if stem_of(file) in stems and (reading := _member(file, account))}
+    if not readings:
+        raise InputError("the folder has no files of spectra. Name the folder that holds them, or a file.")
+    skipped = (file for file in _visible(path) if file not in readings and not (parameters and file == parameters))
+    account.leave_out("folder's entries", sorted(file.name for file in skipped))
+    if len({reading.blocks[0].layout for reading in readings.values()}) > 1:
+        for file, (_, (block, *_), _) in readings.items():
+            if block.layout == LAYOUT and not block.is_single():
+                raise InputError(
+                    f"{file.name} is a table of spectra, unlike the files beside it, and may repeat them. "
+                    "Move it out of the folder, or name it alone."
+                )
+    blocks = [block.within(stem_of(file), len(own) == 1) for file, (_, own, _) in readings.items() for block in own]
+    formats = "; ".join(dict.fromkeys(reading.format for reading in readings.values()))
+    return Reading(f"folder of {len(readings):,} files ({formats[:200]})", blocks)
+
+
+def _visible(folder: Path) -> list[Path]:
+    return [member for member in folder.iterdir() if not _CLUTTER.fullmatch(member.name)]
+
+
+def _member(file: Path, account: Account) -> Reading | None:
+    try:
+        with naming(file.name):
+            reading = read_file(file, account)
+            for block in reading.blocks:
+                grid_of(block.wavelengths)
+    except InputError as error:
+        if is_own_output(file):
+            return None
+        raise InputError(f"{error} Or move it out of the folder.") from error
+    return None if reading.blocks[0].layout == LAYOUT and is_own_output(file) else reading

@@ -27,6 +27,13 @@ def grid_of(wavelengths: Array) -> "Grid":
     return _cached_grid(np.asarray(wavelengths, float).tobytes())
 
 
+def is_usable(wavelengths: Array) -> bool:
+    try:
+        return len(wavelengths) > 0 and bool(grid_of(wavelengths))
+    except InputError:
+        return False
+
+
 @lru_cache(maxsize=8)
 def _cached_grid(wavelengths: bytes) -> "Grid":
     return Grid(np.frombuffer(wavelengths))
@@ -70,6 +77,8 @@ class Grid:
             self.words += f", extended to {self.centres[0]}-700 nm"
         if len(self.centres) < len(WAVELENGTHS):
             self.words += f", giving only the {len(self.centres)} bands from {self.centres[0]} nm"
+        if unused := len(nm) - len(self.nm):
+            self.words += f", {unused:,} outside {self.centres[0]}-700 nm not used"
 
     def bands(self, values: Array) -> tuple[Array, Array]:
         """The (bands, n) means of (pixels, n) values in percent, and the pixel that spoils each spectrum, or -1.

@@ -1,4 +1,4 @@
-"""A simulator's parameters from a file of their own, joined row for row to its spectra."""
+"""A simulator's parameters from a file or table of their own, joined row for row to its spectra."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,20 +8,24 @@ import pandas as pd
 import pyarrow as pa
 
 from skinsim.core.errors import InputError
+from skinsim.data.account import naming
 from skinsim.data.carried import INDEX_NAMES, as_frame, distinct_names, id_column, plain
-from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, cell_at, number_in
-from skinsim.data.failures import naming
+from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, by_position, cell_at, numbers_in
 from skinsim.data.formats import open_table
 
 
 class Parameters:
     """A table with a row for each spectrum. It is streamed, as the spectra are."""
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path)
+    def __init__(self, source: Path | str | pd.DataFrame) -> None:
+        self.path = "The table of parameters" if isinstance(source, pd.DataFrame) else Path(source)
         with naming(self.path):
-            self._sheet = open_table(self.path)
-            self._start, self._width, self._names = _columns(self._sheet)
+            if isinstance(source, pd.DataFrame):
+                self._sheet = Sheet([], lambda _, at, __: iter([by_position(at, (source.iloc[:, i] for i in at))]))
+                self._start, self._width, self._names = 0, source.shape[1], dict(enumerate(map(str, source)))
+            else:
+                self._sheet = open_table(Path(source))
+                self._start, self._width, self._names = _columns(self._sheet)
             self._id = id_column(self._names)
             self.size = sum(map(len, self._tables(list(self._names)[:1])))
 
@@ -79,8 +83,7 @@ class Parameters:
 
 def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
     """The first row of values, the table's width, and each column's name."""
-    rows = {index: row for index, row in enumerate(sheet.head) if any(row)}
-    if not rows:
+    if not (rows := sheet.filled_rows):
         raise InputError("there are no parameters. Save a header and one row for each spectrum.")
     filled = {index: sum(map(bool, row)) for index, row in rows.items()}
     typical = np.median(list(filled.values())[len(rows) // 2 :])
@@ -90,7 +93,7 @@ def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
     if width == 2 and len(rows.get(first - 1, ())) == 1 and all(cell.isdigit() for cell in header):
         raise InputError(f"{','.join(header)} could be one number or two. Use decimal points, or head both columns.")
     numbered = header == [str(position) for position in range(width)] and width > 1
-    if not numbered and np.isfinite([number_in(cell) for cell in header]).sum() >= filled[first] / 2:
+    if not numbered and np.isfinite(numbers_in(header)).sum() >= filled[first] / 2:
         return first, width, {position: f"parameter_{position + 1}" for position in range(width)}
     if not below:
         raise InputError("there is a header but no parameters below it. Export them again.")

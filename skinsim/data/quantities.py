@@ -1,174 +1,116 @@
-"""What a name says its numbers are, and which of several named series is the reflectance."""
+"""The one list of names that can leave numbers out, and the rule that applies it. docs/formats.md has both."""
 
 import re
-from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from skinsim.core.errors import InputError
+from skinsim.data.account import Account, listed
 
-
-class Kind(Enum):
-    """`LIKELY` and `UNLIKELY` names, such as R or dark, may also be what someone called a sample."""
-
-    REFLECTANCE = auto()
-    LIKELY = auto()
-    UNKNOWN = auto()
-    UNLIKELY = auto()
-    ABSORBANCE = auto()
-    OTHER = auto()
-
-
-SURE = (Kind.REFLECTANCE, Kind.ABSORBANCE, Kind.OTHER)
-_REFLECTANCE = r"refl\w*|réfl\w*|remission|albedo"
-_ABSORBANCE = r"absorbance|absorbanz|extinktion|optical density|log r"
-_OTHER = (
-    r"transmi\w*|absorptance|sd|std|stdev|stddev|stderr|sem|deviation|variance|uncertainty|err|error|counts|scope"
-    r"|(ir)?radiance|emissi\w*|illuminant|k s|f r|spectralon|specular(?! (in|ex|comp))"
-    r"|(dark|white) (ref|reference|current|standard|tile|signal)"
-)
-_SPREAD = r"se|var|cv|ci|sigma|min|max|lower|upper"
-CALIBRATION = r"dark|white|ref|reference|blank|background|baseline|lamp"
-_KINDS = {  # the first pattern that occurs among a name's words decides
-    Kind.OTHER: rf"{_OTHER}|({_REFLECTANCE}|r) ({_SPREAD})$|^({_SPREAD}) ({_REFLECTANCE}|r)$",
-    Kind.ABSORBANCE: rf"{_ABSORBANCE}|abs$|^od$",
-    Kind.REFLECTANCE: _REFLECTANCE,
-    Kind.LIKELY: r"r|rd|rt|mean|average|avg|values?|percent|fraction|sci|sce|spin|spex",
-    Kind.UNLIKELY: (
-        rf"^({CALIBRATION}|raw|intensity|signal|param\w*|rsp?|pixel|index|energy|wavenumber|mu ?[as]|n)$"
-        rf"|^([at]|t[dtc]|trans|abs|{_SPREAD})|([at]|t[dtc]|trans|abs|{_SPREAD})$"
-    ),
+# For each kind: the names that mean nothing else, and those that might also be somebody's or some sample's.
+NAMES = {
+    "reflectance": ("reflectance, sci, specular included", "r, rt, total, spin, included, albedo, remission, plain"),
+    "diffuse": ("sce, specular excluded", "rd, diffuse, spex, excluded"),
+    "unspecified": ("", "%, mean, average, value, values, data, spectrum, spectra, processed, corrected"),
+    "signal": ("", "raw, sample, dark, white, ref, reference, intensity"),
+    "absorbance": ("absorbance, abs", "a"),
+    "transmittance": ("transmittance, transmission", "t, tt, td"),
+    "emission": ("radiance, irradiance, emission, illuminant", ""),
+    "other": ("sd, std, stdev, stderr, counts, wavenumber, mua, mus", "se, sem, min, max, specular, rs, rsp"),
 }
-_PATTERNS = {kind: re.compile(rf"\b(?:{pattern})\b") for kind, pattern in _KINDS.items()}
-_INCLUDED = r"sci|spin|total|rt|included|incl"
-_EXCLUDED = r"sce|spex|diffuse|rd|excluded|excl"
-_UNPROCESSED = r"raw|uncorrected|uncalibrated"
-_BARE = rf"{_REFLECTANCE}|{_ABSORBANCE}|transmi\w*|r|t|abs|values?|percent|pct|fraction|counts|nm|a u|data"
-_STATED = rf"(({_BARE}|emissi\w*|(ir)?radiance|sd|standard deviation|spectra|spectrum|mode)\b ?)+"
-_SETTING = re.compile(
-    r"\W*(y ?(units?|mode|axis)|(\w+[ _])?mode|meas\w*[ _]type|(data|spectrum) ?type|quantity|ordinate|units?)\b(.*)",
-    re.IGNORECASE,
+READABLE = ("reflectance", "diffuse", "unspecified", "signal")  # best first; ISSA includes the specular component
+_KINDS = {name: kind for kind, lists in NAMES.items() for names in lists if names for name in names.split(", ")}
+_CERTAIN = {name for names, _ in NAMES.values() if names for name in names.split(", ")}
+_SPELLINGS = (
+    (r"([\s_()\[\]]|\.(?!\w))+", " "),
+    (r"% ?r\b|\br %|\br%|\brefl(ect(ances?|ion|ivity)?)?\b", "reflectance"),
+    (r"% ?t\b|\bt ?%", "transmittance"),
+    (r"(?<=\w) ?%|% ?(?=\w)|(?<=\w) +(percent|fraction|counts|a\.?u|0-1|1\.0|-) *$", ""),  # a unit
+    (r"(?<=ance)[ .]?\d+ *$", ""),  # a number
+    (r"^ *(reflectance|r) +(?=\w)|(?<=\w) +reflectance *$", ""),  # as in mean reflectance, or R_std
 )
 
 
 @lru_cache(maxsize=2**15)  # enough for the widest table
-def words_of(name: str) -> str:
-    """The name's words in lower case, without numbers or punctuation, and with %R and %T spelt out."""
-    for letter, word in (("R", "reflectance"), ("T", "transmittance")):
-        name = re.sub(rf"% ?{letter}\b|\b{letter} ?[(\[]?%", f" {word} ", name, flags=re.IGNORECASE)
-    name = re.sub(r"\b(SD|SE|STD)(?=\d\d\b)", "sample", name)  # SD01 is somebody's initials
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W\d_]+", name.lower()))
+def _spelt(name: str) -> str:
+    name = name.casefold()
+    for pattern, replacement in _SPELLINGS:
+        name = re.sub(pattern, replacement, name)
+    return " ".join(name.split())
 
 
-def kind_of(name: str) -> Kind:
-    return _kind_of_words(words_of(name))
+def kind_of(name: str) -> str | None:
+    """The kind of a whole name that is on the list.
 
-
-@lru_cache(maxsize=4096)
-def _kind_of_words(words: str) -> Kind:
-    return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(words)), Kind.UNKNOWN)
-
-
-def says(name: str, pattern: str) -> bool:
-    return bool(re.search(rf"\b(?:{pattern})\b", words_of(name)))
-
-
-def is_only_quantity(name: str) -> bool:
-    """Whether the name is a quantity or unit alone, such as `%R` or `[counts]`, and so no sample's name."""
-    return not re.search(r"\d", name) and bool(re.fullmatch(rf"(({_BARE})\b ?)*", words_of(name)))
-
-
-def reflectance_among(names: Sequence[str], absorbance: bool) -> list[int]:
-    """The positions of the series that hold reflectance, or absorbance if that was asked for.
-
-    A name that says otherwise is refused, unless there is a better one beside it.
+    >>> [kind_of(name) for name in ("R (%)", "mean_reflectance", "%T", "S.D.", "reflection from glasses")]
+    ['reflectance', 'unspecified', 'transmittance', None, None]
     """
-    kinds = [kind_of(name) for name in names]
-    # A letter that all names share cannot be what tells samples apart.
-    if all(re.fullmatch(r"\W*A\W*", name) for name in names):
-        kinds = [Kind.ABSORBANCE] * len(names)
-    if all(re.fullmatch(r"(.*[\W_])?T\W*", name) for name in names):
-        kinds = [kind if kind is Kind.REFLECTANCE else Kind.OTHER for kind in kinds]
+    return None if name in ("a", "t") else _KINDS.get(_spelt(name))  # only as capitals are these quantities
 
-    def of(*wanted: Kind) -> list[int]:
-        return [position for position, kind in enumerate(kinds) if kind in wanted]
 
-    if absorbance and (asked := of(Kind.ABSORBANCE) or _absorbance_by_letter(names)):
+def is_certain(name: str, *kinds: str) -> bool:
+    """Whether the name can only be a quantity's: of one of these kinds, if any are given."""
+    return _spelt(name) in _CERTAIN and (not kinds or kind_of(name) in kinds)
+
+
+def asked_for(names: Collection[str], account: Account) -> list[str]:
+    """Those that `--series` names, in any case."""
+    if account.series is None:
+        return []
+    wanted = {part.strip().casefold() for part in (account.series, *account.series.split(","))}
+    found = [name for name in names if name.casefold() in wanted]
+    account.used |= {name.casefold() for name in found} | (wanted & {"all"})
+    return found or list(names) * ("all" in wanted)
+
+
+def choose(names: Iterable[str], account: Account, what: str, may_be_samples: bool = False) -> list[str]:
+    """The distinct names whose numbers are judged. `what` is the plural of what they name."""
+    names = list(dict.fromkeys(names))
+    if asked := asked_for(names, account):
+        if not account.absorbance and all(is_certain(name, "absorbance") for name in asked):
+            raise InputError(_not_reflectance(asked))
         return asked
-    chosen = of(Kind.REFLECTANCE)
-    if not chosen and of(Kind.UNKNOWN):
-        companions = _companions(names, kinds)
-        chosen = [at for at in of(Kind.LIKELY, Kind.UNKNOWN, Kind.UNLIKELY) if names[at] not in companions]
-    chosen = chosen or of(Kind.LIKELY) or of(Kind.UNLIKELY)
-    if not chosen:
-        raise InputError(_no_reflectance(names, is_absorbance=bool(of(Kind.ABSORBANCE))))
+    if all(map(kind_of, names)):
+        for kind in ("absorbance",) * account.absorbance + READABLE:
+            if best := [name for name in names if kind_of(name) == kind]:
+                return best
+        raise InputError(_not_reflectance(names))
+    if not may_be_samples:
+        return [name for name in names if not is_certain(name) or kind_of(name) in READABLE]
+    if any(map(is_certain, names)):
+        raise unsettled(sorted(names, key=is_certain, reverse=True), what)
+    return names
 
-    chosen = [at for at in chosen if not says(names[at], _UNPROCESSED)] or chosen
-    if any(says(names[at], _INCLUDED) for at in chosen):  # ISSA was measured with the specular component included
-        chosen = [at for at in chosen if not says(names[at], _EXCLUDED)] or chosen
+
+def choose_one(names: Iterable[str], account: Account, what: str, allows_all: bool = False) -> list[str]:
+    """Like `choose`, where several are judged only if `--series` asks for them and the layout allows it."""
+    chosen = choose(names, account, what)
+    if len(chosen) > 1 and not (allows_all and asked_for(chosen, account)):
+        raise unsettled(chosen, what, allows_all)
     return chosen
 
 
-def the_reflectance(names: Sequence[str], absorbance: bool, what: str) -> int:
-    """Like `reflectance_among`, where only one series can be meant. `what` is the plural of what is named."""
-    chosen = reflectance_among(names, absorbance)
-    for settles in (is_only_quantity, lambda name: kind_of(name) is Kind.LIKELY, _stays_in_contention):
-        if len(chosen) > 1:
-            chosen = [at for at in chosen if settles(names[at])] or chosen
-    if len(chosen) > 1:
-        raise InputError(
-            f"the {what} {listed(names[at] for at in chosen)} could each be the reflectance. "
-            "Keep one of them, or name one, and only one, reflectance."
-        )
-    return chosen[0]
-
-
-def check_stated_quantity(lines: Iterable[str], series: str, absorbance: bool) -> None:
-    """Refuse a table whose title or settings, such as `Mode: Absorbance`, say what its headings do not."""
-    if kind_of(series) in (Kind.REFLECTANCE, Kind.ABSORBANCE):
-        return
-    settings = (match[match.re.groups] if (match := _SETTING.match(line)) else line for line in lines)
-    stated = [text.strip(' :=,;"\t') for text in settings if re.fullmatch(_STATED, words_of(text))]
-    if stated := [text for text in stated if kind_of(text) in SURE]:
-        reflectance_among(stated, absorbance)
-
-
-def listed(names: Iterable[str], most: int = 4) -> str:
-    distinct = [repr(name[:40]) for name in dict.fromkeys(names)]
-    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if len(distinct) > most else "")
-
-
-def _absorbance_by_letter(names: Sequence[str]) -> list[int]:
-    """A beside R, but not beside B and C."""
-    if any(kind_of(name) is Kind.UNKNOWN for name in names):
-        return []
-    return [at for at, name in enumerate(names) if says(name, "a|abs")]
-
-
-def _companions(names: Sequence[str], kinds: list[Kind]) -> set[str]:
-    """Names that say something only beside another: cheek_se beside cheek, and T beside R, but not in Q, R, S, T."""
-    known, suffixed = set(names), re.compile(rf"(.+?)[\W_]+(t|trans|{_SPREAD})\W*", re.IGNORECASE)
-    found = {name for name in names if (match := suffixed.fullmatch(name)) and match[1] in known}
-    are_letters = any(len(words_of(name)) == 1 for name, kind in zip(names, kinds, strict=True) if kind is Kind.UNKNOWN)
-    if not are_letters and any(words_of(name) in ("r", "rd", "rt") for name in names):
-        found |= {name for name in names if re.fullmatch("a|t|t[dtc]|rs|rsp", words_of(name))}
-    return found
-
-
-def _stays_in_contention(name: str) -> bool:
-    """An unlikely name drops out. A white reference does not, since what stands beside it may be raw counts."""
-    return kind_of(name) is not Kind.UNLIKELY or says(name, CALIBRATION)
-
-
-def _no_reflectance(names: Sequence[str], is_absorbance: bool) -> str:
-    if is_absorbance:
-        return (
-            f"it holds absorbance ({listed(names)}), not reflectance. "
-            "If that is log10(1 / R), give --units absorbance; otherwise export reflectance, and name it so."
-        )
-    is_transmittance = any(says(name, r"t|transmi\w*") for name in names)
-    return (
-        f"it holds {'transmittance ' * is_transmittance}{listed(names)}, which is not reflectance. "
-        "Export reflectance or, if these numbers are reflectance, name them so."
+def unsettled(names: Iterable[str], what: str, allows_all: bool = True) -> InputError:
+    return InputError(
+        f"its {what} {listed(names, 12)} may hold different quantities, and their names do not settle which to "
+        f"judge. Choose with --series NAME{', or give --series all' * allows_all}."
     )
+
+
+def check_settings(lines: Iterable[str], heading: str, account: Account) -> None:
+    """Refuse numbers that a title or setting, such as `Technique: Absorbance`, says are not reflectance."""
+    if is_certain(heading, "reflectance", "diffuse"):
+        return
+    others = ("transmittance", "emission") if account.absorbance else ("transmittance", "emission", "absorbance")
+    for line in (line for line in lines if "refl" not in line.lower()):
+        for part in re.split(r"[,;(\[]|\s\w+:", re.sub(r"(?i)\b(mode|spectr(a|um)|data|scan)\b", "", line)):
+            value = "".join(re.findall(r"[\w%]+", part)[-1:])
+            if is_certain(value, *others) and not asked_for([value], account):
+                raise InputError(_not_reflectance([value]))
+
+
+def _not_reflectance(names: list[str]) -> str:
+    kinds = {kind_of(name) for name in names}
+    remedy = "If that is log10(1 / R), give --units absorbance" if "absorbance" in kinds else "Export reflectance"
+    kind = next((f"{kind} " for kind in ("absorbance", "transmittance") if kind in kinds), "")
+    return f"it holds {kind}{listed(names)}, not reflectance. {remedy}. If the name misleads, give --series all."

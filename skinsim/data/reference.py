@@ -1,5 +1,6 @@
 """The measured spectra that everything is judged against: which records, from which sites."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,15 +18,7 @@ MOST_RECORDS = 200_000
 FACE = r"\b(?:face|cheeks?|cheek ?bone|chin|ear|ear ?lobe|forehead|nose|temple|jaw)\b"
 # The usual names of the columns that skinsim understands, in lower case without separators.
 _ALIASES = {
-    "subject": (
-        "subject",
-        "subjectid",
-        "subjectnumber",
-        "participant",
-        "participantid",
-        "person",
-        "personid",
-    ),
+    "subject": ("subject", "subjectid", "subjectnumber", "participant", "participantid", "person", "personid"),
     "site": ("site", "bodysite", "bodylocation", "location"),
     "lab": ("lab", "laboratory", "origin"),
 }
@@ -66,9 +59,9 @@ def load_reference(
     path: Path | None, sites: tuple[str, ...] | None, cleaning_sd: float, limit: int = MOST_RECORDS
 ) -> Reference:
     """Read a reference (ISSA if `path` is None) and choose `sites`: by default, face sites if it has any."""
-    table = load_issa() if path is None else read_spectra(path, limit=limit)
+    table = load_issa() if path is None else _read(path, limit)
     is_issa = path is None or table.equals(load_issa())
-    name = path.name if path and not is_issa else "ISSA"
+    name = path.resolve().name if path and not is_issa else "ISSA"
     if BANDS[0] not in table:
         start = next(band for band in BANDS if band in table)
         raise InputError(f"{name}: a reference needs all 31 bands from 400 nm, but its spectra start at {start} nm.")
@@ -86,7 +79,18 @@ def load_reference(
     description = f"{name}, {wording}: {len(records):,} records"
     if "subject" in records:
         description += f" of {records['subject'].nunique():,} subjects"
+    description += "".join(
+        f", {loss}" for loss in re.findall(r"; (left out [^;]*)", table.attrs.get("description", ""))
+    )
     return Reference(name, is_issa, len(table), records, kept, int((chosen & ~physical).sum()), description)
+
+
+def _read(path: Path, limit: int) -> pd.DataFrame:
+    try:
+        return read_spectra(path, limit=limit)
+    except InputError as error:
+        advice = " Such options do not apply to a reference: give it to read_spectra with them, and save the table."
+        raise InputError(f"{error}{advice * (' --' in str(error))}") from error
 
 
 def _tidy_labels(labels: pd.Series) -> pd.Series:

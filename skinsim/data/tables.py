@@ -1,14 +1,14 @@
 """The one reader of users' spectra. docs/formats.md lists what it accepts.
 
-Its rule: find the readings that a file allows; go on if the file settles which is meant, and otherwise refuse,
-naming the alternatives and the remedy. `formats` opens the file, `layouts` finds the spectra in a table,
-`quantities` chooses among series by their names, and `grid` takes each spectrum to the 31 bands.
+Its rule: every row or column of numbers is judged, or the file is refused. `quantities` lists the only exceptions.
+`formats` opens the file, `layouts` finds the spectra in a table, and `grid` takes each spectrum to the bands.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,10 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS, FAULT, Array
 from skinsim.core.units import UnitVotes
 from skinsim.data import cells
-from skinsim.data.blocks import Block, Chunk, Hints, Reading
+from skinsim.data.account import Account, LeftOutWarning, listed, naming
+from skinsim.data.blocks import Block, Chunk
 from skinsim.data.converting import UNITS, as_frames
-from skinsim.data.failures import naming
-from skinsim.data.formats import read_file
+from skinsim.data.folders import read_path, stem_of
 from skinsim.data.grid import Grid, grid_of
 from skinsim.data.parameters import Parameters
 
@@ -34,10 +34,15 @@ MOST_NOTES = 8
 class SpectraFile:
     """`chunks()` yields tables of `id`, the other columns, the bands in percent and `FAULT`."""
 
-    description: str
+    findings: list[str]
+    account: Account
     size: int | None
     chunks: Callable[[], Iterator[pd.DataFrame]]
     settled: dict[str, str] = field(default_factory=dict)  # the description's "wavelengths" and "units"
+
+    @property
+    def description(self) -> str:
+        return "; ".join([*self.findings, *self.account.losses()])
 
     def whole(self) -> pd.DataFrame:
         """All the spectra as one table, which can hold only one set of bands."""
@@ -47,7 +52,7 @@ class SpectraFile:
             found = ", ".join(f"{name!r} at {band} nm" for band, name in sorted(starts.items()))
             raise InputError(f"The spectra start at different wavelengths ({found}). Read each kind on its own.")
         table = pd.concat(chunks, ignore_index=True)
-        if FAULT in table and table[FAULT].isna().all():
+        if table[FAULT].isna().all():
             del table[FAULT]
         table.attrs |= {"description": self.description} | self.settled
         return table
@@ -58,15 +63,17 @@ def read_spectra(
     wavelengths: str | None = None,
     units: str | None = None,
     limit: int | None = None,
-    parameters: Path | str | None = None,
+    parameters: Path | str | pd.DataFrame | None = None,
+    series: str | None = None,
 ) -> pd.DataFrame:
     """All spectra of a file or folder: `id`, its other columns, and the bands 400, 410, ..., 700 in percent.
 
     `wavelengths` is "START:STOP:STEP" in nm, for a file that names none. `units` is "percent", "fraction" or
     "absorbance"; the first two are detected if not given. `parameters` is a table with a row for each spectrum,
-    whose columns are added. `.attrs["description"]` says how the file was read.
+    whose columns are added. `series` names the series, column, sheet or label to judge, or is "all".
+    `.attrs["description"]` says how the file was read, and whatever is left out gives a `LeftOutWarning`.
     """
-    return open_spectra(path, wavelengths, units, limit, parameters).whole()
+    return open_spectra(path, wavelengths, units, limit, parameters, series).whole()
 
 
 def open_spectra(
@@ -74,26 +81,47 @@ def open_spectra(
     wavelengths: str | None = None,
     units: str | None = None,
     limit: int | None = None,
-    parameters: Path | str | None = None,
+    parameters: Path | str | pd.DataFrame | None = None,
+    series: str | None = None,
 ) -> SpectraFile:
     """Like `read_spectra`, for files of any length, which are read a chunk at a time."""
     path = Path(path)
     if units not in (None, *UNITS):
         raise InputError(f"Units must be percent, fraction or absorbance, not {units!r}.")
-    given = None if wavelengths is None else _parse_wavelengths(wavelengths)
+    account = Account(None if wavelengths is None else _parse_wavelengths(wavelengths), units == "absorbance", series)
     beside = None if parameters is None else Parameters(parameters)
     with naming(path):
-        reading = read_file(path, Hints(given, units == "absorbance", beside.path if beside else None))
-        file = _open(path, reading, None if reading.units else given, units, limit)
-    if beside is None:
-        return file
-    if file.size is not None:
-        beside.check_count(file.size)
-    has_ids = any("id" in block.carried for block in reading.blocks)
-    description = f"{file.description}; parameters from {beside.path.name}"
-    return replace(
-        file, description=description, size=beside.size, chunks=lambda: beside.joined(file.chunks(), has_ids)
-    )
+        form, blocks, fixed_units = read_path(path, account, beside.path if beside else None)
+        _refuse_idle_options(account)
+        blocks = _without_blanks(blocks, account)
+        grids = list({block.wavelengths.tobytes(): grid_of(block.wavelengths).words for block in blocks}.values())
+        held = list(islice(_chunks(blocks, limit), HELD_CHUNKS + 1))
+        if not held:
+            raise InputError("there is a header but no spectra below it. Export the spectra again.")
+        held, size = ([], None) if len(held) > HELD_CHUNKS else (held, sum(chunk.size for _, chunk in held))
+        source = "fixed" if fixed_units else "given" if units else "detected"
+        if (scale := fixed_units or units) is None:  # from the whole file, as its start may be all dark
+            probes = (chunk.values(wavelengths=grid.probes) for grid, chunk in held)
+            scale, size = _vote(
+                probes if held else (chunk.values() for _, chunk in _chunks(blocks, limit, True)), account
+            )
+    if beside and size is not None:
+        beside.check_count(size)
+
+    def chunks() -> Iterator[pd.DataFrame]:
+        frames = as_frames(held or _chunks(blocks, limit), blocks, scale, stem_of(path) if size == 1 else None)
+        with naming(path):
+            yield from beside.joined(frames, any("id" in block.carried for block in blocks)) if beside else frames
+        if losses := account.losses():
+            warn(f"{path}: {'; '.join(losses)}", LeftOutWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+
+    notes = list(dict.fromkeys(account.notes))
+    notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES:,} more such notes"] * (len(notes) > MOST_NOTES)
+    grid = grids[0] if len(grids) == 1 else f"{len(grids):,} grids, the first of {grids[0]}"
+    findings = [form, *dict.fromkeys(block.layout for block in blocks), *notes, grid, f"units: {scale} ({source})"]
+    findings += [f"parameters from {Path(beside.path).name}"] if beside else []
+    settled = {"wavelengths": grid, "units": f"{scale} ({source})"}
+    return SpectraFile(findings, account, beside.size if beside else size, chunks, settled)
 
 
 def as_numbers(column: pd.Series) -> pd.Series | None:
@@ -122,59 +150,40 @@ def _parse_wavelengths(text: str) -> Array:
     )
 
 
-def _open(path: Path, reading: Reading, given: Array | None, units: str | None, limit: int | None) -> SpectraFile:
-    grid_words = [_checked_grid(block, given).words for block in reading.blocks]
-
-    def read(probes_only: bool = False) -> Iterator[tuple[Grid, Chunk]]:
-        count = 0
-        for block in reading.blocks:
-            grid = grid_of(block.wavelengths)
-            for chunk in block.read(grid.used[grid.probes] if probes_only else grid.used, not probes_only):
-                if limit is not None and (count := count + chunk.size) > limit:
-                    raise InputError(f"it has more than the limit of {limit:,} spectra. Use a sample of them.")
-                yield grid, chunk
-
-    held = list(islice(read(), HELD_CHUNKS + 1))
-    if not held:
-        raise InputError("there is a header but no spectra below it. Export the spectra again.")
-    size: int | None = sum(chunk.size for _, chunk in held)
-    if len(held) > HELD_CHUNKS:
-        held, size = [], None
-    source = "fixed" if reading.units else "given" if units else "detected"
-    if (settled := reading.units or units) is None:  # from the whole file, as its start may be all dark
-        probes = (chunk.at(grid.probes).values() for grid, chunk in held)
-        votes = _votes(probes if held else (chunk.values() for _, chunk in read(probes_only=True)))
-        settled, size = votes.winner(), votes.size
-        if votes.suggest_absorbance:
-            reading.notes.append("the values fall towards the red: if they are log10(1 / R), give --units absorbance")
-
-    def chunks() -> Iterator[pd.DataFrame]:
-        with naming(path):
-            yield from as_frames(held or read(), reading.blocks, settled)
-
-    count = len({block.wavelengths.tobytes() for block in reading.blocks})
-    grids = grid_words[0] if count == 1 else f"{count:,} grids, the first of {grid_words[0]}"
-    description = "; ".join([*_findings(reading), grids, f"units: {settled} ({source})"])
-    return SpectraFile(description, size, chunks, {"wavelengths": grids, "units": f"{settled} ({source})"})
+def _refuse_idle_options(account: Account) -> None:
+    if account.wavelengths is not None and "--wavelengths" not in account.used:
+        raise InputError("it names its own wavelengths. Leave out --wavelengths.")
+    idle = [name for name in str(account.series).split(",") if name.strip().casefold() not in account.used]
+    if account.series and idle and account.series.casefold() not in account.used:
+        raise InputError(f"it has no series, column, sheet or label {listed(idle)}. Correct or leave out --series.")
 
 
-def _checked_grid(block: Block, given: Array | None) -> Grid:
-    grid, own = grid_of(block.wavelengths), np.sort(block.wavelengths)
-    if given is not None and (len(given) != len(own) or not np.allclose(np.sort(given), own, atol=0.01)):
-        raise InputError(f"it names other wavelengths itself ({grid.words}). Leave out --wavelengths.")
-    return grid
+def _without_blanks(blocks: list[Block], account: Account) -> list[Block]:
+    """Among several blocks, blanks at the start of one are missing values and no late start."""
+    kept = []
+    for block in blocks:
+        if (lean := block.without_blanks()) is not block and (len(blocks) == 1 or lean.wavelengths.min() <= 402):
+            account.notes.append(f"{len(block.wavelengths) - len(lean.wavelengths):,} wavelengths blank throughout")
+            block = lean
+        kept.append(block)
+    return kept
 
 
-def _votes(probes: Iterable[Array]) -> UnitVotes:
+def _chunks(blocks: list[Block], limit: int | None, probes_only: bool = False) -> Iterator[tuple[Grid, Chunk]]:
+    count = 0
+    for block in blocks:
+        grid = grid_of(block.wavelengths)
+        for chunk in block.read(grid.used[grid.probes] if probes_only else grid.used, not probes_only):
+            if limit is not None and (count := count + chunk.size) > limit:
+                raise InputError(f"it has more than the limit of {limit:,} spectra. Use a sample of them.")
+            yield grid, chunk
+
+
+def _vote(probes: Iterable[Array], account: Account) -> tuple[str, int]:
+    """The units, and the number of spectra."""
     votes = UnitVotes()
     for values in tqdm(probes, "Detecting units", unit=" chunks", delay=2, leave=False):
         votes.add(values)
-    return votes
-
-
-def _findings(reading: Reading) -> list[str]:
-    """The format, the layout, and what was chosen, left out or assumed."""
-    layouts = dict.fromkeys(block.layout for block in reading.blocks)
-    notes = list(dict.fromkeys([*reading.notes, *(note for block in reading.blocks for note in block.notes)]))
-    more = [f"{len(notes) - MOST_NOTES:,} more such notes"] if len(notes) > MOST_NOTES else []
-    return [reading.format, *layouts, *notes[:MOST_NOTES], *more]
+    if votes.suggest_absorbance:
+        account.notes.append("the values fall towards the red: if they are log10(1 / R), give --units absorbance")
+    return votes.winner(), votes.size

@@ -1,10 +1,13 @@
 """The one writer of tables: atomic, streamed, never over an input, and with users' text kept as text."""
 
 import gzip
+import math
 import os
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,10 +16,11 @@ import pyarrow.compute as pc
 from skinsim.core.atomic import replacing
 from skinsim.core.errors import InputError
 from skinsim.data.cells import NUMBER
-from skinsim.data.folders import files_of
-from skinsim.data.writing_xlsx import require_room, write_workbook
+from skinsim.data.folders import files_of, is_own_output
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+_EXCEL = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
 _TEXT = (pa.string(), pa.large_string())
 
 
@@ -28,14 +32,19 @@ def check_output(path: Path | str, inputs: Iterable[Path | str] = (), rows: int 
     if not path.name.lower().endswith(EXTENSIONS):
         raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(EXTENSIONS)}.")
     if rows and path.suffix.lower() == ".xlsx":
-        require_room(path, rows)
+        _require_room(path, rows)
     target = path.resolve()
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: {folder} is not a folder that can be written to. Choose another.")
     for source in map(Path, inputs):
         for file in files_of(source):
-            if target.exists() and file.exists() and target.samefile(file):
+            if (
+                target.exists()
+                and file.exists()
+                and target.samefile(file)
+                and not (source.is_dir() and is_own_output(file))
+            ):
                 raise InputError(f"{path}: the output would replace the input {file}. Choose another name.")
 
 
@@ -54,7 +63,7 @@ def write_table(
             if name.endswith(".parquet"):
                 _write_parquet(uniform, schema, temporary)
             elif name.endswith(".xlsx"):
-                write_workbook(uniform, temporary, path)
+                _write_workbook(uniform, temporary, path)
             else:
                 _write_text(uniform, schema, temporary, "\t" if name.endswith(".tsv") else ",")
     except OSError as error:
@@ -107,3 +116,48 @@ def _write_text(tables: Iterable[pa.Table], schema: pa.Schema, file: Path, delim
         for number, table in enumerate(tables):
             options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
             csv.write_csv(pa.table([_defused(cells) for cells in table.columns], names=names), sink, options)
+
+
+def _require_room(path: Path | str, rows: int, columns: int = 1) -> None:
+    """Refuse a table that a worksheet cannot hold under its header."""
+    if rows >= EXCEL_ROWS or columns > EXCEL_COLUMNS:
+        raise InputError(
+            f"{path}: a worksheet holds {EXCEL_ROWS - 1:,} rows of {EXCEL_COLUMNS:,} columns at most. "
+            "Write .csv or .parquet instead."
+        )
+
+
+def _write_workbook(tables: Iterable[pa.Table], file: Path, path: Path | str) -> None:
+    """Write to `file`; messages call it `path`."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    held: list[pa.Table] = []  # writing is slow, so find out first whether everything fits
+    for table in tables:
+        held.append(table)
+        _require_room(path, sum(map(len, held)), table.num_columns)
+    batches = (batch for table in held for batch in table.to_batches(4096))
+    body = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        book = Workbook(file, _EXCEL | {"tmpdir": scratch})
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for row, cells in enumerate(chain([held[0].column_names], body)):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS:
+                    raise InputError(f"{path}: row {row + 1} has text too long for a cell. Write .csv instead.")
+                _write_cell(sheet, row, column, cell)
+        try:
+            book.close()  # most of the work, so a run that is stopped skips it
+        except FileCreateError as error:
+            raise OSError(error) from error
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
+    is_infinite = isinstance(cell, float) and not math.isfinite(cell)
+    if isinstance(cell, str) and cell.startswith("<r>"):  # xlsxwriter would copy it into the file as XML
+        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+    elif isinstance(cell, str) or is_infinite or (isinstance(cell, int) and abs(cell) >= 10**EXCEL_DIGITS):
+        sheet.write_string(row, column, str(cell))  # Excel has no infinity, and rounds long integers
+    else:
+        sheet.write(row, column, cell)

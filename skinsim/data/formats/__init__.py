@@ -6,21 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from skinsim.core.errors import InputError
+from skinsim.core.spectra import BANDS, WAVELENGTHS
 from skinsim.data import bioskin, issa
-from skinsim.data.blocks import Hints, Reading
+from skinsim.data.account import Account
+from skinsim.data.blocks import Reading
 from skinsim.data.cells import Sheet
-from skinsim.data.formats import archives, arrays, cgats, folder, instruments, parquet, text, workbook
+from skinsim.data.formats import archives, arrays, cgats, instruments, parquet, text, workbook
 
 type Test = Callable[[Path, str], bool]  # of a path and the text that its file starts with
-type Reader = Callable[[Path, Hints], Reading]
 
 
 class Format(NamedTuple):
     """`sheet` opens the file as a plain table, for formats that can hold parameters."""
 
     claims: Test
-    read: Reader
+    read: Callable[[Path, Account], Reading]
     sheet: Callable[[Path], Sheet] | None = None
 
 
@@ -44,48 +47,50 @@ def _zip_with(pattern: str) -> Test:
     return claims
 
 
-def _refused(name: str, remedy: str) -> Reader:
-    def refuse(path: Path, hints: Hints) -> Reading:
-        raise InputError(f"skinsim does not read {name}. {remedy}")
-
-    return refuse
-
-
 def _is_issa(path: Path, start: str) -> bool:
     return _zip_with(r"xl/workbook\.xml")(path, start) and set(issa.SHEETS) <= set(workbook.sheet_names(path))
 
 
-def _read_issa(path: Path, hints: Hints) -> Reading:
-    workbook.refuse_past_limits(path)
-    return Reading.of_table("ISSA workbook", issa.read_issa_workbook(path))
-
-
-def _read_bioskin(path: Path, hints: Hints) -> Reading:
-    return Reading.of_table("BioSkin run, at every fifth of its 2 nm steps", bioskin.read_bioskin(path))
+def _read_published(path: Path, account: Account) -> Reading:
+    """ISSA's workbook and BioSkin's runs have readers of their own, which give the 31 bands in percent."""
+    if path.is_dir():
+        name, table = "BioSkin run, at every fifth of its 2 nm steps", bioskin.read_bioskin(path)
+    else:
+        workbook.refuse_past_limits(path)
+        name, table = "ISSA workbook", issa.read_issa_workbook(path)
+    values, carried = table[BANDS].to_numpy(), {column: pa.array(table[column]) for column in table.drop(columns=BANDS)}
+    return Reading(name, [arrays.array_block(lambda: values, WAVELENGTHS, False, carried)], "percent")
 
 
 _AS_CGATS = "Export the spectra as CGATS or CSV."
 _AS_TEXT = "Export the processed spectrum as text or CSV."
 _AS_CUBE = "Save the image with numpy.savez, as the arrays reflectance and wavelengths."
+_AS_TABLE = "Save the spectra as CSV, with a column for each wavelength."
+REFUSED = (
+    (_zip_with(r"ps_\d+\.xml|OOISignatures\.xml"), "Ocean's ProcSpec files", _AS_TEXT),
+    (_starting(r"MATLAB 7\.3"), "MATLAB 7.3 files", "Save it again with save(..., '-v7')."),
+    (_starting("# Created by Octave"), "Octave's text files", "Save it again with save -v7."),
+    (_starting("\x89HDF"), "HDF5 or netCDF files", _AS_CUBE),
+    (_starting("v/1\x01"), "OpenEXR images", _AS_CUBE),
+    (_starting(r"ENVI\s+[\w ]+="), "ENVI images", _AS_CUBE),
+    (_starting(r"\s*<.{0,2000}?<?(\w+:)?CxF\b"), "CxF files", _AS_CGATS),
+    (_starting(r"\s*<(\?xml|!DOCTYPE|html)"), "XML or HTML", _AS_TABLE),
+    (_starting(r'\s*(\{\s*"|\[\s*([{\[]|("[^"]*"|[-\d.eE]+)\s*,))'), "JSON", _AS_TABLE),
+    (_starting(r"RD[ABX]\d\n|[XB]\n[\0-\3]{4}|A\n[23]\n\d{6}\n"), "R's .rds and .RData files", "Use write.csv."),
+    (_starting("\xfd7zXZ|BZh\\d1AY"), "xz or bzip2 files, such as R's .rda", "Unpack it, or use write.csv in R."),
+    (_starting(r"(as\d|ASD).{0,160}\x00"), "ASD's binary files", "Export reflectance as text with ViewSpec."),
+    (_with_line(r"(InParm\s+#|RAT\s+#|1\.0\s+# file version)"), "MCML's files, which hold one wavelength", _AS_TABLE),
+    (_with_line(r"\[(STANDARD|BATCH)_DATA"), "Datacolor's QTX files", _AS_CGATS),
+    (_with_line(r"##(JCAMP-?DX|XYDATA|XYPOINTS) ?="), "JCAMP-DX files", _AS_TEXT),
+)
 FORMATS = (  # the first that claims a path reads it
-    Format(lambda path, start: path.is_dir() and bioskin.is_bioskin_run(path), _read_bioskin),
-    Format(lambda path, start: path.is_dir(), lambda path, hints: folder.read(path, hints, read_file, open_table)),
-    Format(_is_issa, _read_issa),
+    Format(lambda path, start: path.is_dir() or _is_issa(path, start), _read_published),
     Format(_zip_with(r".*\.npy"), archives.read_npz),
-    Format(_zip_with(r"ps_\d+\.xml|OOISignatures\.xml"), _refused("Ocean's ProcSpec files", _AS_TEXT)),
     Format(_zip_with(r"xl/.*|content\.xml"), workbook.read, workbook.first_sheet),
-    Format(_starting("PK\x03\x04"), _refused("zip archives", "Unpack it, and name the file or the folder.")),
     Format(_starting("\xd0\xcf\x11\xe0"), workbook.read, workbook.first_sheet),
     Format(_starting("PAR1"), parquet.read, parquet.sheet),
     Format(_starting("\x93NUMPY"), arrays.read_npy, arrays.npy_sheet),
-    Format(_starting(r"MATLAB 7\.3"), _refused("MATLAB 7.3 files", "Save it again with save(..., '-v7').")),
     Format(_starting(r"MATLAB 5\.0"), archives.read_mat),
-    Format(_starting("\x89HDF"), _refused("HDF5 or netCDF files", _AS_CUBE)),
-    Format(_starting("v/1\x01"), _refused("OpenEXR images", _AS_CUBE)),
-    Format(_starting(r"ENVI\s+[\w ]+="), _refused("ENVI images", _AS_CUBE)),
-    Format(_starting(r"\s*<.{0,2000}?<?(\w+:)?CxF\b"), _refused("CxF files", _AS_CGATS)),
-    Format(_with_line(r"\[(STANDARD|BATCH)_DATA"), _refused("Datacolor's QTX files", _AS_CGATS)),
-    Format(_with_line(r"##(JCAMP-?DX|XYDATA|XYPOINTS) ?="), _refused("JCAMP-DX files", _AS_TEXT)),
     Format(_with_line("BEGIN_DATA_FORMAT"), cgats.read),
     Format(_with_line(">>>.*<<<"), instruments.read_ocean),
     Format(_with_line(r"Wave *[;\t,].*\n\[nm\]"), instruments.read_avantes),
@@ -93,12 +98,13 @@ FORMATS = (  # the first that claims a path reads it
     Format(_starting(r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)"), instruments.read_cary),
     Format(_starting("PE UV "), instruments.read_perkin_elmer),
     Format(_starting(r"/\*\*\* Spectra Vista"), instruments.read_spectra_vista),
-    Format(lambda path, start: True, text.read, lambda path: text.open_text(path).sheet),
+    Format(_with_line(r"Data:\s+(Chan\.#\s+)?Wvl\t"), instruments.read_spectral_evolution),
+    Format(lambda path, start: start[:4] != "PK\3\4", text.read, lambda path: text.open_text(path, Account()).sheet),
 )
 
 
-def read_file(path: Path, hints: Hints) -> Reading:
-    return _format_of(path).read(path, hints)
+def read_file(path: Path, account: Account) -> Reading:
+    return _format_of(path).read(path, account)
 
 
 def open_table(path: Path) -> Sheet:
@@ -112,4 +118,9 @@ def _format_of(path: Path) -> Format:
     if path.exists() and not path.is_file() and not path.is_dir():
         raise InputError("a pipe or device cannot be read twice. Save it to a file.")
     start = "" if path.is_dir() else text.start_of(path)
-    return next(candidate for candidate in FORMATS if candidate.claims(path, start))
+    for claims, name, remedy in REFUSED:
+        if claims(path, start):
+            raise InputError(f"skinsim does not read {name}. {remedy}")
+    if found := next((candidate for candidate in FORMATS if candidate.claims(path, start)), None):
+        return found
+    raise InputError("skinsim does not read zip archives. Unpack it, and name the file or the folder.")

@@ -10,17 +10,18 @@ import pyarrow as pa
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data import cells
-from skinsim.data.blocks import Block, Chunk, Hints, Reading
+from skinsim.data.account import Account
+from skinsim.data.blocks import Block, Chunk, Reading
 from skinsim.data.cells import Cells, Sheet, by_position, head_of
 from skinsim.data.layouts import find_blocks
-from skinsim.data.layouts.bare import grid_for, grid_note, runs_down
-from skinsim.data.layouts.headings import is_count, is_monotonic, is_sweep, refuse_micrometres
+from skinsim.data.layouts.bare import assumed_grid, grid_for, runs_down
+from skinsim.data.layouts.headings import in_nm, is_count, is_monotonic, is_sweep
 
 type Source = Callable[[], Array]
 
 
-def read_npy(path: Path, hints: Hints) -> Reading:
-    return Reading("NumPy array", lone_array(_mapped(path), hints))
+def read_npy(path: Path, account: Account) -> Reading:
+    return Reading("NumPy array", lone_array(_mapped(path), account))
 
 
 def npy_sheet(path: Path) -> Sheet:
@@ -37,30 +38,22 @@ def has_own_header(array: Array) -> bool:
     if array.ndim != 2:
         return False
     row, column = np.asarray(array[0], float), np.asarray(array[: cells.MAX_COLUMNS, 0], float)
-    refuse_micrometres(row, "the first row")
-    refuse_micrometres(column, "the first column")
+    row, column = in_nm(row), column if grid_for(array.shape[1], Account()) is not None else in_nm(column)
     if is_count(row) or (is_monotonic(row[1:]) and is_sweep(row)):
         return True
     return is_monotonic(column[1:]) and is_sweep(column) and not is_count(column)
 
 
-def lone_array(source: Source, hints: Hints) -> list[Block]:
+def lone_array(source: Source, account: Account) -> list[Block]:
     """An array that comes without a vector of wavelengths."""
     array = source()
     if has_own_header(array):
-        return find_blocks(_sheet(source), hints)
-    first, last = grid_for(array.shape[0], hints), grid_for(array.shape[-1], hints)
-    only_first_fits = hints.wavelengths is not None and first is not None and last is None
+        return find_blocks(_sheet(source), account)
+    first, last = grid_for(array.shape[0], account), grid_for(array.shape[-1], account)
+    only_first_fits = account.wavelengths is not None and first is not None and last is None
     is_turned = only_first_fits or has_bands_first(array, first, last)
-    if (grid := first if is_turned else last) is None:
-        count = array.shape[0 if is_turned else -1]
-        raise InputError(
-            f"the array is {array.shape}, with {count} bands on its {'first' if is_turned else 'last'} axis and no "
-            f"wavelengths for them. Give --wavelengths START:STOP:STEP for exactly {count} bands."
-        )
-    block = array_block(source, grid, is_turned, {})
-    block.notes.append(grid_note(hints))
-    return [block]
+    grid = assumed_grid(array.shape[0 if is_turned else -1], account, f"values along an axis of {array.shape}")
+    return [array_block(source, grid, is_turned, {})]
 
 
 def has_bands_first(array: Array, first: Array | None, last: Array | None) -> bool:
@@ -92,6 +85,7 @@ def array_block(source: Source, grid: Array, is_turned: bool, carried: dict[str,
         return np.atleast_2d(np.moveaxis(source(), 0, -1) if is_turned else source())
 
     height, *middle, bands = bands_last().shape
+    first = np.array(bands_last()[(0,) * (1 + len(middle))], float)
 
     def read(positions: Array, carry: bool) -> Iterator[Chunk]:
         per_row = prod(middle)
@@ -102,7 +96,7 @@ def array_block(source: Source, grid: Array, is_turned: bool, carried: dict[str,
             theirs = {name: column[rows] for name, column in carried.items() if carry}
             yield Chunk(values.shape[1], [pa.array(values.ravel())], theirs)
 
-    return Block(f"shape {array.shape}, bands {'first' if is_turned else 'last'}", grid, list(carried), read)
+    return Block(f"shape {array.shape}, bands {'first' if is_turned else 'last'}", grid, list(carried), read, first)
 
 
 def _mapped(path: Path) -> Source:

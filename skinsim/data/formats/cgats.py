@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from skinsim.core.errors import InputError
-from skinsim.data.blocks import Hints, Reading
-from skinsim.data.cells import Row, number_in
+from skinsim.data.account import Account
+from skinsim.data.blocks import Reading
+from skinsim.data.cells import Row
 from skinsim.data.formats.text import text_of, whole_text
 from skinsim.data.layouts import find_blocks
 from skinsim.data.layouts.headings import label, series_in
-from skinsim.data.quantities import check_stated_quantity
+from skinsim.data.quantities import check_settings
 
 
-def read(path: Path, hints: Hints) -> Reading:
+def read(path: Path, account: Account) -> Reading:
     """A file may hold further tables, such as calibration curves."""
     blocks = []
-    for before, table in pairwise(whole_text(path).split("BEGIN_DATA_FORMAT")):
+    for before, table in pairwise(whole_text(path, account).split("BEGIN_DATA_FORMAT")):
         fields, _, rest = table.partition("END_DATA_FORMAT")
         between, _, rest = rest.partition("BEGIN_DATA")
         data, end, _ = rest.partition("END_DATA")
@@ -28,10 +29,10 @@ def read(path: Path, hints: Hints) -> Reading:
         if not end:
             raise InputError("the CGATS table stops before END_DATA. Export it again.")
         keywords = f"{before.rpartition('END_DATA')[2]}\n{between}"
-        check_stated_quantity(keywords.split("\n"), "", hints.absorbance)
+        check_settings(keywords.split("\n"), "", account)
         if sets := _tabbed_sets(data, len(header)):
             header = _exact_header(header, sets[0].split("\t"), keywords)
-            blocks += find_blocks(text_of("\n".join(["\t".join(header), *sets])).sheet, hints)
+            blocks += find_blocks(text_of("\n".join(["\t".join(header), *sets])).sheet, account)
     if not blocks:
         raise InputError("the CGATS file has no spectra, only colours or nothing. Export it with spectral data.")
     return Reading("CGATS", blocks)
@@ -57,10 +58,10 @@ def _exact_header(header: Row, first_set: Row, keywords: str) -> Row:
     for position, name in enumerate(header[: len(first_set) - 1]):
         if name == "SPECTRAL_NM":
             header[position : position + 2] = "", first_set[position]
-    stated = dict(re.findall(r'^SPECTRAL_(START_NM|END_NM|BANDS)\s+"?([\d.]+)', keywords, re.MULTILINE))
+    stated = dict(re.findall(r'^SPECTRAL_(START_NM|END_NM|BANDS)\s+"?(\d+\.?\d*)', keywords, re.MULTILINE))
     bands = [position for position, name in enumerate(header) if re.fullmatch(r"SPEC_\d+", name)]
-    if len(stated) == 3 and number_in(stated["BANDS"]) == len(bands):
-        exact = np.linspace(number_in(stated["START_NM"]), number_in(stated["END_NM"]), len(bands))
+    if len(stated) == 3 and float(stated["BANDS"]) == len(bands):
+        exact = np.linspace(float(stated["START_NM"]), float(stated["END_NM"]), len(bands))
         if np.allclose(exact, [label(header[position])[0] for position in bands], atol=0.51):
             for position, wavelength in zip(bands, exact, strict=True):
                 header[position] = f"{wavelength:.3f}"

@@ -10,18 +10,19 @@ import pyarrow as pa
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells
-from skinsim.data.blocks import Hints, Reading
-from skinsim.data.carried import ID_NAMES, plain
+from skinsim.data.account import Account
+from skinsim.data.blocks import Reading
+from skinsim.data.carried import id_column
 from skinsim.data.cells import Sheet, by_position, head_of
-from skinsim.data.layouts import find_blocks
+from skinsim.data.layouts import find_blocks, header_row
 
 
-def read(path: Path, hints: Hints) -> Reading:
+def read(path: Path, account: Account) -> Reading:
     table, index = _open(path)
-    blocks = find_blocks(table, hints)
-    if index and plain(index) not in ID_NAMES and index in blocks[0].carried and "id" not in blocks[0].carried:
-        blocks = find_blocks(_open(path, index_as_id=True)[0], hints)
-    return Reading("Parquet", blocks)
+    names = table.head[0]
+    if index and header_row({0: names}) == 0 and id_column(dict(enumerate(names))) is None:
+        table = _open(path, index_as_id=True)[0]
+    return Reading("Parquet", find_blocks(table, account))
 
 
 def sheet(path: Path) -> Sheet:

@@ -10,30 +10,31 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from statistics import multimode
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells
-from skinsim.data.blocks import Hints, Reading
+from skinsim.data.account import Account
+from skinsim.data.blocks import Reading
 from skinsim.data.cells import NUMBER, ROW_LENGTH, Row, Sheet, by_position, head_of
 from skinsim.data.layouts import find_blocks
 
 CHUNK_TEXT = 2**24
-SMALL_TEXT = 2**18
 MAX_LINE = 2**21  # characters; ample for the widest table allowed
 TABLE_LINES = 40  # that start with a number, after which no header is to come
 MAX_EXPORT_MB = 100
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_STARTS_WITH_NUMBER = re.compile(r'[\s"]*\d|.{0,200}(\d[,;\t ]+[\d.]{3,}){5}')
 _NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
 
 
-def read(path: Path, hints: Hints) -> Reading:
-    text = open_text(path)
-    name = f"{'gzipped ' * _is_gzipped(path)}text separated by {text.delimiter!r}"
-    return Reading(name, find_blocks(text.sheet, hints))
+def read(path: Path, account: Account) -> Reading:
+    text = open_text(path, account)
+    name = f"{'gzipped ' * _is_gzipped(path)}text separated by {' and '.join(map(repr, text.separators))}"
+    return Reading(name, find_blocks(text.sheet, account))
 
 
 def start_of(path: Path) -> str:
@@ -45,19 +46,20 @@ def start_of(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def open_text(path: Path) -> "Text":
+def open_text(path: Path, account: Account) -> "Text":
     with _open_bytes(path) as file:
         sample = file.read(CHUNK_TEXT)
     is_whole = len(sample) < CHUNK_TEXT
     encoding = _encoding(sample, is_whole)
+    account.notes += [f"encoding: {encoding}"] * (not encoding.startswith("utf-8"))
     if is_whole:
         return Text(lambda: io.TextIOWrapper(io.BytesIO(sample), encoding))
     return Text(lambda: io.TextIOWrapper(_open_bytes(path), encoding))
 
 
-def whole_text(path: Path) -> str:
+def whole_text(path: Path, account: Account) -> str:
     """An instrument's export, which is held in memory."""
-    with open_text(path).open() as stream:
+    with open_text(path, account).open() as stream:
         parts = list(islice(iter(lambda: stream.read(10**6), ""), MAX_EXPORT_MB + 1))
     if len(parts) > MAX_EXPORT_MB:
         raise InputError(f"an instrument's export is limited to {MAX_EXPORT_MB} MB. Save it as plain CSV.")
@@ -65,8 +67,7 @@ def whole_text(path: Path) -> str:
 
 
 def text_of(content: str) -> "Text":
-    encoded = content.encode()
-    return Text(lambda: io.TextIOWrapper(io.BytesIO(encoded), "utf-8"))
+    return Text(lambda: io.StringIO(content))
 
 
 @dataclass
@@ -79,24 +80,22 @@ class Text:
     def _first_lines(self) -> list[str]:
         lines, size, numeric = [], 0, 0
         with self.open() as stream:
-            for line in islice(_lines(stream), 500):
+            for line in islice(_lines(stream), cells.HEAD_ROWS):
                 # numpy.savetxt writes its header as a comment.
                 lines.append(re.sub(r"^#(?=[\w ]) *", "", line) if line[0] == "#" else line)
-                numeric = numeric + 1 if line.lstrip()[:1].isdigit() else 0
+                numeric = numeric + 1 if _STARTS_WITH_NUMBER.match(line) else numeric * (not line.strip())
                 if (size := size + len(line)) > MAX_LINE or numeric > TABLE_LINES:
                     break
-        if sum(line.count("\0") for line in lines) > size / 100:
-            raise InputError(
-                "this is a binary file, such as an instrument's own or an ENVI image. "
-                "Export it as UTF-8 text, xlsx, Parquet or .npy."
-            )
-        return lines
+        start = "".join(lines)[: 2**16]  # ASD pads its comments with NULs
+        if start.count("\0") > len(start) / 3 or len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 100:
+            raise InputError("this is a binary file of a kind that skinsim does not read. Export it as UTF-8 text.")
+        return [line.replace("\0", "") for line in lines]
 
     @cached_property
-    def delimiter(self) -> str:
-        """The right separator is the one that leaves the most numbers, whatever the titles and decimal commas."""
-        lines = [line for line in self._first_lines if line.strip()]
-        probe = lines[:: len(lines) // 12 + 1]
+    def separators(self) -> str:
+        """The one that leaves the most numbers, whatever the titles and decimal commas; then any that joins others."""
+        lines = [line.strip("\n") for line in self._first_lines if line.strip()]
+        probe = lines[:: len(lines) // 12 + 1] + lines[-6:]
 
         def count_numbers(candidate: str) -> int:
             return sum(bool(_NUMBER_CELL.fullmatch(cell)) for line in probe for cell in line.split(candidate)[:400])
@@ -104,23 +103,41 @@ class Text:
         def is_in_every_line(candidate: str) -> bool:  # which decides for a table without numbers
             return candidate != " " and all(candidate in line for line in probe)
 
-        return max("\t;,| ", key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
+        first = max("\t;,| ", key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
+        usual = multimode(line.count(first) for line in lines[-20:])[:1]
+        table = [re.sub('"[^"]*"', "", line).split(first) for line in lines if [line.count(first)] == usual][-50:]
+
+        def joins(second: str) -> bool:
+            """Whether each row of the table has it, and most have it before a number within a cell."""
+            joined = re.compile(rf"{NUMBER if second == ' ' else r'.*[^\s]'} *[{second}] *({NUMBER}\W*|$)")
+            texts = ([cell.strip() for cell in row if not _NUMBER_CELL.fullmatch(cell)] for row in table)
+            is_everywhere = all(any(second in cell.strip() for cell in row) for row in table)
+            return is_everywhere and sum(any(map(joined.fullmatch, row)) for row in texts) > len(table) / 2
+
+        return first + "".join(second for second in "\t;,| ".replace(first, "") if joins(second))
+
+    def _with_one_separator(self, text: str) -> str:
+        first, others = self.separators[0], self.separators[1:]
+        text = text.replace("\t", " ") if first == " " else text  # aligned columns may be padded with both
+        return re.sub(rf"(?<=[^\s{first}]) *[{others}] *(?![\n ])", first, text) if others else text
 
     @property
     def sheet(self) -> Sheet:
         return Sheet(head_of(self._split(self._first_lines)), self._read)
 
     def _split(self, lines: Iterable[str], strict: bool = False) -> Any:
-        if self.delimiter == " ":  # aligned columns may be padded with both
-            lines = (line.replace("\t", " ") for line in lines)
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+        return csv.reader(
+            map(self._with_one_separator, lines), delimiter=self.separators[0], skipinitialspace=True, strict=strict
+        )
 
     def _read(self, start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
         with self.open() as stream:
             lines = _lines(stream)
             done = len(list(islice(self._split(lines), start)))
             while text := stream.read(CHUNK_TEXT) + next(lines, ""):
-                if (table := _regular_rows(text, self.delimiter, columns, width)) is not None:
+                if (
+                    table := _regular_rows(self._with_one_separator(text), self.separators[0], columns, width)
+                ) is not None:
                     done += len(table)
                     yield table
                     continue
@@ -178,11 +195,9 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
         re.match(blank, text)
         or re.search(rf"\n{blank}", text)
         or ('"' in text and (text.count('"') % 2 or f'{delimiter} "' in text))
-        or (delimiter == " " and ("  " in text or "\n " in text or "\t" in text or text[0] == " "))
+        or (delimiter == " " and ("  " in text or "\n " in text or text[0] == " "))
     ):
         return None
-    if len(text) < SMALL_TEXT and width < 10 and '"' not in text:
-        return _split_rows(text, delimiter, columns, width)
     names = [str(column) for column in columns]
     try:
         return arrow.read_csv(
@@ -203,16 +218,6 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
         )
     except pa.ArrowInvalid:
         return None
-
-
-def _split_rows(text: str, delimiter: str, columns: list[int], width: int) -> pa.Table | None:
-    """pyarrow's CSV reader waits on threads of its own, which is most of the time for each file of a folder."""
-    lines = pc.split_pattern(pa.array([text.strip("\n")]), "\n").flatten()
-    rows = pc.split_pattern(lines.filter(pc.not_equal(lines, "")), delimiter)
-    if (pc.list_value_length(rows).to_numpy() != width).any():
-        return None
-    found = (pc.list_element(rows, column) for column in columns)
-    return by_position(columns, (pc.if_else(pc.equal(column, ""), None, column) for column in found))
 
 
 def _ragged_rows(rows: list[Row], columns: list[int], width: int) -> pa.Table:

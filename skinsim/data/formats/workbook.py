@@ -12,39 +12,51 @@ import pyarrow as pa
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells
-from skinsim.data.blocks import Hints, Reading
+from skinsim.data.account import Account, listed, naming
+from skinsim.data.blocks import Reading
 from skinsim.data.cells import Sheet, by_position, head_of
-from skinsim.data.grid import grid_of
+from skinsim.data.grid import grid_of, is_usable
 from skinsim.data.layouts import find_blocks
-from skinsim.data.quantities import Kind, check_stated_quantity, kind_of, listed, reflectance_among
+from skinsim.data.layouts.headings import series_in
+from skinsim.data.layouts.upright import named_column
+from skinsim.data.quantities import check_settings, choose_one
 
 MAX_WORKBOOK_MB = 250
 MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most of it is empty
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 
 
-def read(path: Path, hints: Hints) -> Reading:
-    """The first visible sheet that holds spectra; but Reflectance before Transmittance, and SCI before SCE."""
+def read(path: Path, account: Account) -> Reading:
+    """The visible sheet that holds spectra. If several do, their names or `--series` must choose."""
     refuse_past_limits(path)
-    failures = []
     with _opened(path) as book:
-        visible = _visible(book)
-        for name in _best_first(visible, hints):
-            sheet = _sheet(book, name)
-            try:
-                blocks = find_blocks(sheet, hints)
-                grid_of(blocks[0].wavelengths)
-                check_stated_quantity([name], "", hints.absorbance)
-            except InputError as error:
-                failures.append((size := sum(map(len, sheet.head)), f"sheet {name!r}: {error}"))
-                if kind_of(name) is Kind.REFLECTANCE and size > 60:  # no other sheet can stand in for this one
-                    raise InputError(failures[-1][1]) from error
-                continue
-            others = [other for other in book.sheet_names if other != name]
-            return Reading(f"workbook, sheet {name!r}", blocks, [f"sheets not read: {listed(others)}"] * bool(others))
-        hidden = [name for name in book.sheet_names if name not in visible]
-    advice = f" Hidden sheets are not read: {listed(hidden)}." if hidden else ""
-    raise InputError(max(failures)[1] + advice)  # that of the largest sheet
+        sheets, names = {name: _sheet(book, name) for name in _visible(book)}, book.sheet_names
+    found = [name for name, sheet in sheets.items() if len(sheets) == 1 or _holds_spectra(sheet, account)]
+    found = found or [max(sheets, key=lambda name: sum(map(len, sheets[name].head)))]  # whose refusal says most
+    chosen = choose_one(found, account, "sheets", allows_all=True) if len(found) > 1 or account.series else found
+    blocks = []
+    for name in chosen:
+        hidden = f" (hidden sheets are not read: {listed(set(names) - set(sheets))})" * (len(names) > len(sheets))
+        with naming(f"sheet {name!r}{hidden}"):
+            check_settings([name] * (not account.series), "", account)
+            own = find_blocks(sheets[name], account)
+            grid_of(own[0].wavelengths)
+        blocks += [block.within(name, len(own) == 1) for block in own] if len(chosen) > 1 else own
+    account.leave_out(
+        "sheets", (name for name in names if name not in chosen and (name not in sheets or sheets[name].head))
+    )
+    return Reading(f"workbook, sheet {listed(chosen)}", blocks)
+
+
+def _holds_spectra(sheet: Sheet, account: Account) -> bool:
+    """A sheet that names wavelengths does, even if it is faulty: no other may silently stand in for it."""
+    if any(len(nm) > 9 for row in sheet.head for _, nm, _ in series_in(row).values()) or (
+        (place := named_column(sheet.filled_rows)) and place.is_beyond_doubt
+    ):
+        return True
+    with suppress(InputError):
+        return is_usable(find_blocks(sheet, Account(account.wavelengths, series="all"))[0].wavelengths)
+    return False
 
 
 def first_sheet(path: Path) -> Sheet:
@@ -106,13 +118,6 @@ def _visible(book: Any) -> list[str]:
     if names := [sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == shown]:
         return names
     raise InputError("it has no visible sheet. Unhide the one with the table.")
-
-
-def _best_first(names: list[str], hints: Hints) -> list[str]:
-    best = []
-    with suppress(InputError):  # each sheet is then refused in its turn
-        best = [names[at] for at in reflectance_among(names, hints.absorbance)]
-    return list(dict.fromkeys([*best, *names]))
 
 
 def _sheet(book: Any, name: str) -> Sheet:

@@ -3,52 +3,55 @@
 import numpy as np
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import WAVELENGTHS
-from skinsim.data.blocks import Block, Hints
-from skinsim.data.cells import Row, Sheet
+from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.data.account import Account
+from skinsim.data.blocks import Block
+from skinsim.data.cells import Rows, Sheet
 from skinsim.data.grid import covers
-from skinsim.data.layouts.bare import without_wavelengths
+from skinsim.data.layouts.bare import grid_for, without_wavelengths
 from skinsim.data.layouts.columns import in_columns
 from skinsim.data.layouts.headings import is_monotonic, is_sweep, series_in
 from skinsim.data.layouts.long_form import in_long_form, is_long_form
-from skinsim.data.layouts.places import is_beyond_doubt, named_column, unnamed_column
 from skinsim.data.layouts.rows import in_rows
-from skinsim.data.layouts.upright import Upright
+from skinsim.data.layouts.upright import Upright, named_column, unnamed_column
 
 
-def find_blocks(sheet: Sheet, hints: Hints) -> list[Block]:
+def find_blocks(sheet: Sheet, account: Account) -> list[Block]:
     """The wavelengths run along a row, or down a column, or are not in the sheet at all."""
-    rows = {index: row for index, row in enumerate(sheet.head) if any(row)}
-    if not rows:
+    if not (rows := sheet.filled_rows):
         raise InputError("there is no data. Export the spectra again.")
     named = named_column(rows)
-    if named and is_beyond_doubt(rows, named):  # even if the spectra in its columns are numbered like wavelengths
-        table = Upright(sheet, named)
-        if is_sweep(table.wavelengths):
-            return _down_the_sheet(table, hints)
-    if (header := next((index for index, row in rows.items() if _heads_a_grid(row)), None)) is not None:
-        return [in_rows(sheet, header, hints)]
+    # This comes first because the spectra in its columns may be numbered like wavelengths.
+    if named and named.is_beyond_doubt and is_sweep((table := Upright(sheet, named)).wavelengths):
+        return _down_the_sheet(table, account)
+    if (header := header_row(rows)) is not None:
+        return [in_rows(sheet, header, account)]
     if place := named or unnamed_column(rows):
         table = Upright(sheet, place)
         if named or covers(table.wavelengths) or table.width < len(WAVELENGTHS):  # or they are ids: 101, 102
-            return _down_the_sheet(table, hints)
-    if partial := [index for index, row in rows.items() if _heads_part_of_a_grid(row)]:
-        return [in_rows(sheet, max(partial, key=lambda index: sum(map(bool, rows[index]))), hints)]
-    return [without_wavelengths(sheet, rows, hints)]
+            return _down_the_sheet(table, account)
+    # A grid that is too short or too coarse is still a header, so that the refusal can say so.
+    if partial := [at for at, row in rows.items() if any(_is_even(nm) for _, nm, _ in series_in(row).values())]:
+        return [in_rows(sheet, max(partial, key=lambda index: sum(map(bool, rows[index]))), account)]
+    place = unnamed_column(rows, scale=1000)
+    if place and grid_for(len(rows[place.start]), account) is None and (table := Upright(sheet, place)).scale > 1:
+        return _down_the_sheet(table, account)
+    return [without_wavelengths(sheet, rows, account)]
 
 
-def _down_the_sheet(table: Upright, hints: Hints) -> list[Block]:
-    return in_long_form(table, hints) if is_long_form(table) else in_columns(table, hints)
+def header_row(rows: Rows) -> int | None:
+    """The first row that heads a whole grid."""
+    wide = (index for index, row in rows.items() if len(row) >= 10)
+    return next((index for index in wide if any(is_sweep(nm) for _, nm, _ in series_in(rows[index]).values())), None)
 
 
-def _heads_a_grid(row: Row) -> bool:
-    return len(row) >= 10 and any(is_sweep(values) for _, values in series_in(row).values())
+def _down_the_sheet(table: Upright, account: Account) -> list[Block]:
+    if not table.names:
+        raise InputError("there are wavelengths but no reflectances. Add a column for each spectrum.")
+    account.notes += ["wavelengths in micrometres"] * (table.scale > 1)
+    return in_long_form(table, account) if is_long_form(table) else in_columns(table, account)
 
 
-def _heads_part_of_a_grid(row: Row) -> bool:
-    """A grid that is too short or too coarse is still a header, so that the refusal can say so."""
-    for _, values in series_in(row).values():
-        steps = np.abs(np.diff(values))
-        if is_monotonic(values) and (np.abs(steps - np.median(steps)) <= 0.2 * np.median(steps)).mean() > 0.8:
-            return True
-    return False
+def _is_even(values: Array) -> bool:
+    steps = np.abs(np.diff(values))
+    return is_monotonic(values) and (np.abs(steps - np.median(steps)) <= 0.2 * np.median(steps)).mean() > 0.8

@@ -1,17 +1,18 @@
-"""Which headings name wavelengths, and which of those are the bands of one series."""
+"""Which headings and values are wavelengths, and which of those are the bands of one series."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.data.account import Account, listed
 from skinsim.data.carried import plain
 from skinsim.data.cells import NUMBER
 from skinsim.data.grid import covers
-from skinsim.data.quantities import listed, the_reflectance
+from skinsim.data.quantities import choose_one
 
 LOWEST_NM, HIGHEST_NM = 100, 3300
 STACKED = (
@@ -20,21 +21,19 @@ STACKED = (
 )
 _WAVELENGTH = re.compile(
     r"(centre|center|band)?(wave(?!number|form)|wellenl|longueurdonde|longituddeonda|lambda|λ|波长|波長|длинаволны)"
-    r"(?!\w*(range|start|end|stop|step|interval|min|max))\w*|(w|wl|wv|wvl|wln|lam|x|band)s?(nm)?|nm|nanomet\w+"
+    r"(?!\w*(range|start|end|stop|step|interval|min|max))\w*|(w|wl|wv|wvl|wln|lam|x|band)s?(nm|[uµμ]m)?"
+    r"|nm|[uµμ]m|(nano|micro)met\w+|microns?"
 )
 _NUMBER = re.compile(NUMBER)
-_LABEL = re.compile(r"(.*?)(?<![\d.,])(\d{3,4}(?:[.,]\d+)?)(?!\d)[\s_]*(nm(?![a-z]))?(.*)", re.IGNORECASE)
-_FILLER = re.compile(r"r|refl\w*|values?|percent|fraction|spec(tral)?(nm)?|nm|wl|wave\w*|lambda|λ|band|x|")
+_LABEL = re.compile(r"(?i)(.*?)(?<![\d.,])(\d{3,4}(?:[.,]\d+)?|0[.,]\d+)(?!\d)[\s_]*([nuµ]m(?![a-z]))?(.*)")
 
 
-@dataclass
-class Bands:
+class Bands(NamedTuple):
     """One series among a table's headings."""
 
     positions: Array
     wavelengths: Array
-    series: str
-    notes: list[str]
+    series: str = "plain"
 
 
 def names_wavelength(name: str) -> bool:
@@ -44,15 +43,15 @@ def names_wavelength(name: str) -> bool:
 def label(cell: str) -> tuple[float, str]:
     """A heading's number, or NaN, and the series that the rest of it names.
 
-    >>> label("400nm(SCE)"), label("R_410.5"), label("sd 420")
+    >>> label("400nm(SCE)"), label("nm_410.5"), label("sd 420")
     ((400.0, 'SCE'), (410.5, ''), (420.0, 'sd'))
     """
     if _NUMBER.fullmatch(cell):
         return float(cell.replace(",", ".")), ""
     if len(cell) > 80 or not (match := _LABEL.fullmatch(cell)):
         return np.nan, ""
-    series = " ".join(re.findall(r"(?:[^\W_]|%)+", f"{match[1]} {match[4]}"))
-    return float(match[2].replace(",", ".")), "" if _FILLER.fullmatch(plain(series)) else series
+    words = re.findall(r"(?:[^\W_]|%)+", f"{match[1]} {match[4]}")
+    return float(match[2].replace(",", ".")), " ".join(word for word in words if not names_wavelength(word))
 
 
 def is_plausible(values: Array) -> Array:
@@ -69,50 +68,47 @@ def is_monotonic(values: Array) -> bool:
 
 
 def is_sweep(values: Array) -> bool:
-    """Whether these, in any order, pass through 400-700 nm in steps too even for anything but wavelengths."""
+    """Whether these, in any order, pass through the bands in steps too even for anything but wavelengths."""
     inside = np.unique(values[(values >= WAVELENGTHS[0]) & (values <= WAVELENGTHS[-1])])
     return len(inside) >= 10 and covers(values) and np.diff(inside).max() <= 4 * np.median(np.diff(inside)) + 10
 
 
-def refuse_micrometres(values: Array, place: str) -> None:
-    """No spectrum rises so evenly through 0.4 and 0.7."""
-    nm = 1000 * values[np.isfinite(values)]
-    if is_sweep(nm) and is_monotonic(nm) and np.abs(np.diff(nm, 2)).max() < 0.02 * np.abs(np.diff(nm)).max() + 0.11:
-        raise InputError(f"{place} looks like wavelengths in micrometres. Give them in nm: 400, 410, ...")
+def in_nm(values: Array, is_named: bool = False) -> Array:
+    """The values, times 1,000 if they are micrometres. No spectrum passes as evenly through 0.45 to 0.7."""
+    visible = values[(values >= 0.4) & (values <= 0.7)]
+    if len(visible) < 3 or np.nanmedian(values) >= LOWEST_NM:
+        return values
+    nm, steps = np.round(1000 * values, 6), 1000 * np.abs(np.diff(visible))
+    is_even = is_monotonic(visible) and steps.max() <= min(2.01 * steps.min(), 10.5) and is_sweep(nm)
+    return nm if is_named or is_even else values
 
 
-def series_in(cells: Sequence[str], groups: Sequence[str] = ()) -> dict[str, tuple[Array, Array]]:
-    """The positions and wavelengths of each series of three or more headings. `groups` is the row above."""
+def series_in(cells: Sequence[str], groups: Sequence[str] = ()) -> dict[str, Bands]:
+    """Each series of three or more headings. `groups` is the row above."""
     members: dict[str, list[tuple[int, float]]] = {}
-    for position, cell in enumerate(cells):
-        value, series = label(cell)
+    for position, (value, series) in enumerate(map(label, cells)):
         if not np.isnan(value):
-            members.setdefault(f"{groups[position]} {series}".strip() if groups else series, []).append(
-                (position, value)
-            )
+            series = f"{groups[position]} {series}".strip() if groups else series
+            members.setdefault(series or "plain", []).append((position, value))
     found = {}
-    for series, pairs in members.items():
+    for series, pairs in ((series, pairs) for series, pairs in members.items() if len(pairs) >= 3):
         positions, values = (np.array(column) for column in zip(*pairs, strict=True))
-        plausible = is_plausible(values)
+        plausible = is_plausible(values := in_nm(values))
         if plausible.sum() >= max(3, len(values) / 2) and not _numbers_things(cells, positions, values):
-            found[series] = positions[plausible], values[plausible]
+            found[series] = Bands(positions[plausible], values[plausible], series)
     return found
 
 
-def bands_among(found: dict[str, tuple[Array, Array]], absorbance: bool) -> Bands:
+def bands_among(found: dict[str, Bands], account: Account) -> Bands:
     """The series that is the reflectance, without any number that merely stands beside its headings."""
-    names = [series for series, (_, values) in found.items() if covers(values)]
-    names = names or [max(found, key=lambda series: len(found[series][0]))]
-    has_plain_headings = "" in names and not absorbance
-    series = "" if has_plain_headings else names[the_reflectance(names, absorbance, "series")]
-    positions, values = found[series]
-    notes = [f"series {series!r}"] if series else []
-    if others := [name or "plain wavelengths" for name in names if name != series]:
-        notes.append(f"not the series {listed(others)}")
-    kept = _in_sequence(values)
-    if not kept.all():
-        notes.append(f"not taken as bands: {listed(f'{value:g}' for value in values[~kept])}")
-    return Bands(positions[kept], values[kept], series, notes)
+    names = [series for series, bands in found.items() if is_sweep(bands.wavelengths)]
+    names = names or [max(found, key=lambda series: len(found[series].positions))]
+    positions, values, series = found[choose_one(names, account, "series")[0]]
+    account.notes += [f"series {series!r}"] * (series != "plain")
+    account.leave_out("series", (name for name in names if name != series))
+    if not (kept := _in_sequence(values)).all():
+        account.notes.append(f"not taken as bands: {listed(f'{value:g}' for value in values[~kept])}")
+    return Bands(positions[kept], values[kept], series)
 
 
 def _numbers_things(cells: Sequence[str], positions: Array, values: Array) -> bool:
