@@ -1,9 +1,7 @@
-"""`score` and `match`: their speed beside their peers, and what matching gains."""
+"""`match`: its speed beside its peers, and what matching gains."""
 
-import io
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -20,15 +18,22 @@ from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.core.threads import one_thread
 from skinsim.data.reference import load_reference
 from skinsim.models.inversion import TOLERANCE, Inverter
-from skinsim.paper import loop
-from skinsim.simulators.emulator import Emulator, warp
+from skinsim.simulators.conventions import converted
+from skinsim.simulators.emulated import EmulatedSimulator
 from skinsim.simulators.examples import kubelka_munk
-from skinsim.simulators.parameters import parameters_of
-from skinsim.simulators.space import ParameterSpace
 
 
 def _faces() -> pd.DataFrame:
     return load_reference(None, ("face",), 5).clean_records
+
+
+def _simulators() -> dict[str, tuple[pd.DataFrame, Callable[[pd.DataFrame], pd.DataFrame]]]:
+    """Each one's first run, and the function that runs it again."""
+    with_surface = partial(kubelka_munk().simulate, surface=True)
+    return {
+        "BioSkin": (skinsim.load_bioskin(), skinsim.run_bioskin),
+        "Kubelka-Munk with surface": (with_surface(kubelka_munk().draw(4000)), with_surface),
+    }
 
 
 def _files() -> dict[int, Path]:
@@ -48,22 +53,6 @@ def _beside_check(command: str, path: Path, turns: int) -> Array:
 def _share_of_time(job: str, count: int, ours: float, peer: float, target: float) -> Row:
     figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
     return Row(job, f"{count:,} rows", *figures, f"{target:g}×", ours <= target * peer)
-
-
-def score() -> Iterator[Row]:
-    from prdc import compute_prdc
-
-    for count, path in _files().items():
-        ours, peer = _beside_check("score", path, 3 if count == 4000 else 1)
-        yield _share_of_time("`score`, against `check`", count, ours, peer, 1.5)
-    real = as_array(skinsim.load_issa())
-    for count in (4000, 15_000):  # prdc holds every distance, so a larger set would not fit in memory
-        simulated = as_array(kubelka_munk().simulate(kubelka_munk().draw(count)))
-        ours = seconds(partial(skinsim.score, simulated), 3)
-        with redirect_stdout(io.StringIO()):
-            peer = seconds(partial(compute_prdc, real, simulated, nearest_k=5), 1)
-        figures = f"{ours:.2f} s", f"{peer:.1f} s", f"{peer / ours:.0f}× as fast"
-        yield Row("`skinsim.score`, against prdc", f"{count:,} rows", *figures, "5×", peer >= 5 * ours)
 
 
 def match() -> Iterator[Row]:
@@ -95,13 +84,10 @@ def _least_squares(inverter: Inverter, targets: Array, starts: Array) -> Array:
 
 def fitting() -> Iterator[Row]:
     targets, some = as_array(_faces())[::2], slice(None, None, 20)
-    for name in (loop.BIOSKIN, loop.WITH_SURFACE):
-        run = loop.shown_simulators(0)[name][0]
-        unit = ParameterSpace(parameters_of(run)).to_unit(run)
-        emulator = Emulator().fit(unit, as_array(run))
-        simulated = warp(unit, emulator.bends_)
-        inverter = Inverter.around(emulator, simulated, np.zeros(unit.shape[1], bool))
-        starts = simulated[pairwise_distances_argmin_min(targets, as_array(run))[0]]
+    for name, (run, _) in _simulators().items():
+        simulator = EmulatedSimulator(run)
+        nearest = pairwise_distances_argmin_min(targets, simulator.emulator.predict(simulator.runs))[0]
+        inverter, starts = simulator.inverter, simulator.runs[nearest]
         with one_thread():
             ours = seconds(partial(inverter.fit, targets, starts), 3) / len(targets)
             peer = seconds(partial(_least_squares, inverter, targets[some], starts[some]), 1) / len(targets[some])
@@ -123,11 +109,10 @@ def quality() -> Iterator[Row]:
     judged = held_out(people(faces), 0.5, 0)
     faces[~judged].to_parquet("half.parquet")
     reach, detector = five_person_reach(faces[judged]), skinsim.CalibratedFilter().fit(faces[judged])
-    for name, target in ((loop.BIOSKIN, 0.18), (loop.WITH_SURFACE, 0.65)):
-        first, simulator = loop.shown_simulators(0)[name]
+    for (name, (first, simulator)), target in zip(_simulators().items(), (0.18, 0.65), strict=True):
         found = skinsim.match(first, reference="half.parquet")
         second = simulator(found.parameters)
-        before, after = reach(first), reach(second)
+        before, after = reach(first), reach(converted(as_array(second), found.surface, found.passband))
         figures = f"{after:.0%}", f"{before:.0%} as sampled", ""
         yield Row("Reach at the matched parameters", name, *figures, f"{target:.0%}", after >= target)
         corrected = as_array(found.correct(second))

@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 HELP = "find the parameters at which a simulator resembles real people"
 EXAMPLES = """\
   skinsim match simulated.csv -o next.csv
+  skinsim match runs.csv --inputs melanin,blood,thickness
   skinsim match spectra.npy --parameters inputs.csv --tones equal --corrected training.parquet"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="simulated spectra with their parameters")
     parser.add_argument("-n", type=int, default=DEFAULT_DRAWS, help="parameter sets to write; default: %(default)s")
+    parser.add_argument("--inputs", metavar="A,B,C", help="the columns that the simulator takes; default: detected")
     options.add_output_option(parser)
     parser.add_argument("--corrected", type=Path, metavar="OUT", help="also write spectra with the misfit taken out")
     parser.add_argument("--tones", choices=TONE_MIXES, default=TONE_MIXES[0], help="their mix; default: %(default)s")
@@ -45,8 +47,8 @@ def run(arguments: Namespace) -> None:
             if str(arguments.corrected.resolve()).casefold() == str(output.resolve()).casefold():
                 raise InputError(f"{output}: the parameters and the corrected spectra each need a file of their own.")
         source = open_file(file, settings)
-        table = whole_table(str(file), with_progress(source.chunks(), source.size))
-        reference, match = reference_and_match(str(file), table, n, arguments.tones, settings)
+        table = whole_table(file, with_progress(source.chunks(), source.size))
+        reference, match = reference_and_match(file, table, n, arguments.tones, settings, arguments.inputs)
         write_table(match.parameters, output)
     print(f"Read:       {file}: {source.description}\nReference:  {reference.describe(cleaned=False)}")
     print(plain_signs("\n".join([*_parameters(match), *_misfit(match)])))
@@ -61,13 +63,24 @@ def run(arguments: Namespace) -> None:
 def _parameters(match: "Match") -> Iterator[str]:
     if match.left_out:
         yield f"Left out:   {match.left_out:,} rows without a usable spectrum or with a missing parameter"
+    added = [f"{match.surface:g} points of surface reflection"] * bool(match.surface)
+    added += [f"a passband variance of {match.passband:g} nm squared"] * bool(match.passband)
+    yield f"Added:      {' and '.join(added) or 'no surface reflection and no wider passband'}"
+    if match.noise >= 0.05:
+        yield f"Noise:      {match.noise:.2f} points, taken out"
+    if match.constrained:
+        yield f"Kept to:    the combinations of {', '.join(map(str, match.constrained))} that were simulated"
     shares = dict.fromkeys(["at_lower", "at_upper", "uncertainty"], "{:.0%}".format)
-    table = match.ranges.rename_axis(None).to_string(formatters=shares, float_format="{:.3g}".format, na_rep="-")
+    ranges = match.ranges.select_dtypes(exclude=bool).rename_axis(None)
+    table = ranges.to_string(formatters=shares, float_format="{:.3g}".format, na_rep="-")
     yield f"\nParameters: the simulated range, and the matched values\n\n{table}\n"
-    pressed = ", ".join(f"{name} ({side})" for name, side in match.pressed.items())
-    yield f"Pressed against a bound: {pressed or 'none'}"
+    yield f"Pressed against a bound: {_listed(match.pressed)}"
     yield f"Not determined by the data: {', '.join(map(str, match.undetermined)) or 'none'}"
     yield f"Tones that the simulator cannot make: {', '.join(match.missing_tones) or 'none'}"
+
+
+def _listed(sides: dict[str, str]) -> str:
+    return ", ".join(f"{name} ({side})" for name, side in sides.items()) or "none"
 
 
 def _misfit(match: "Match") -> Iterator[str]:
@@ -76,17 +89,14 @@ def _misfit(match: "Match") -> Iterator[str]:
     by_tone = match.misfit.rename_axis(None).rename(columns={"corrected": "after_correction"})
     yield "\nMisfit at the best parameters, on held-out people: median RMS in points of reflectance\n"
     yield by_tone.to_string(float_format="{:.2f}".format)
-    if match.noise >= 0.05:
-        yield f"The simulator's own noise, of {match.noise:.2f} points, is averaged out."
     bands = match.by_wavelength[["all", "rms", "emulator_error"]].rename(columns={"all": "mean"})
     yield "\nBy wavelength in nm: measured minus simulated\n"
     for half in (bands.iloc[:16], bands.iloc[16:]):
         yield half.rename_axis(None).T.to_string(float_format="{:z.1f}".format) + "\n"
     if match.cause:
-        effect, share = match.explained.index[0], match.explained.iloc[0]
-        like = "" if effect == match.cause else f", most like {effect}"
-        yield f"Cause: {match.cause}{like}. It would take away {share:.0%} of the squared misfit."
+        yield f"Cause: {match.cause}. {match.diagnosis}"
     else:
         yield "Cause: none named. No single effect clearly explains what remains."
-    if match.pressed:
-        yield f"Wider ranges would take away roughly {match.explained[WIDER]:.0%} of the squared misfit."
+    if match.to_widen:
+        share = match.explained[WIDER]
+        yield f"Wider ranges of {_listed(match.to_widen)} would take away roughly {share:.0%} of the squared misfit."

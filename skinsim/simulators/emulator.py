@@ -1,15 +1,14 @@
 """A fast, smooth stand-in for a simulator, learnt from its table of parameters and spectra."""
 
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import Bounds, minimize
-from scipy.spatial.distance import cdist
 from scipy.special import exprel
-from sklearn.base import BaseEstimator
 
 from skinsim.core.spectra import BLOCK, Array
+from skinsim.simulators.conventions import converted
 
 CENTRES, TUNING_CENTRES, TUNING_ROWS, TUNING_STEPS = 700, 200, 1500, 50
 RIDGES = 10.0 ** np.arange(-13, -3)  # per row
@@ -29,8 +28,9 @@ def unwarp(warped: Array, bends: Array) -> Array:
 
 
 def gaussian_kernel(points: Array, centres: Array) -> Array:
-    exponents = cdist(points, centres, "sqeuclidean")
-    exponents *= -0.5
+    """exp(-|p - c|² / 2), with the exponents from one matrix product."""
+    left = np.column_stack([points, np.ones(len(points)), -(points**2).sum(axis=1) / 2])
+    exponents = left @ np.vstack([centres.T, -(centres**2).sum(axis=1) / 2, np.ones(len(centres))])
     return np.exp(exponents, out=exponents)
 
 
@@ -38,49 +38,58 @@ def ridge_weights(gram: Array, moments: Array, ridge: float) -> Array:
     return cho_solve(cho_factor(gram + ridge * np.eye(len(gram)), check_finite=False), moments, check_finite=False)
 
 
-class Emulator(BaseEstimator):
+def kernel_sums(points: Array, centres: Array, weights: Array) -> Array:
+    blocks = np.split(points, range(BLOCK, len(points), BLOCK))
+    return np.vstack([gaussian_kernel(block, centres) @ weights for block in blocks])
+
+
+@dataclass(frozen=True)
+class Emulator:
     """√R = mean + Σ_c w_c exp(-|(t - t_c) A|² / 2), where t is the warped parameters and t_c are some of the rows.
 
     The warps and the matrix A are learnt, so it finds each parameter's natural scale, ignores one that does
-    nothing, and sees when two act only through their product. Every method but `fit` takes warped parameters.
+    nothing, and sees when two act only through their product. Its spectra get the `surface` and the `passband`.
     """
 
-    def fit(self, unit: Array, values: Array) -> Self:
-        """Learn from rows in random order: parameters from 0 to 1, and spectra in percent."""
+    bends: Array
+    metric: Array
+    centres: Array
+    mean: Array
+    weights: Array  # by centre: those of the roots, and then those that give the derivative by each parameter
+    surface: float = 0.0
+    passband: float = 0.0
+
+    @classmethod
+    def of(cls, unit: Array, values: Array, like: "Emulator | None" = None) -> "Emulator":
+        """Learn from rows in random order: parameters from 0 to 1, and spectra in percent. `like` spares tuning."""
         roots = np.sqrt(values.clip(0))
-        self.mean_ = roots.mean(axis=0)
-        roots = roots - self.mean_
-        self.bends_, self.metric_ = _tune(unit[:TUNING_ROWS], roots[:TUNING_ROWS])
-        points = warp(unit, self.bends_) @ self.metric_
-        self.centres_ = points[: min(CENTRES, len(points) // 2)]
+        roots = roots - (mean := roots.mean(axis=0))
+        bends, metric = (like.bends, like.metric) if like else _tune(unit[:TUNING_ROWS], roots[:TUNING_ROWS])
+        points = warp(unit, bends) @ metric
+        centres = points[: min(CENTRES, len(points) // 2)]
 
         # The last rows choose the ridge, which is what averages out a Monte Carlo simulator's noise.
-        basis, spare = gaussian_kernel(points, self.centres_), len(points) // 8
+        basis, spare = gaussian_kernel(points, centres), len(points) // 8
         gram, moments = basis.T @ basis, basis.T @ roots
         others = gram - basis[-spare:].T @ basis[-spare:], moments - basis[-spare:].T @ roots[-spare:]
         ridges = RIDGES * len(points)
         errors = [np.std(basis[-spare:] @ ridge_weights(*others, ridge) - roots[-spare:]) for ridge in ridges]
-        self.weights_ = ridge_weights(gram, moments, ridges[np.argmin(errors)])
-        # With these, the same matrix product gives the roots and their derivatives.
-        by_parameter = (self.centres_ @ self.metric_.T)[:, :, None] * self.weights_[:, None]
-        self.slope_weights_ = np.concatenate([self.weights_[:, None], by_parameter], axis=1)
-        return self
+        weights = ridge_weights(gram, moments, ridges[np.argmin(errors)])[:, None]
+        return cls(bends, metric, centres, mean, np.hstack([weights, (centres @ metric.T)[:, :, None] * weights]))
 
     def predict(self, warped: Array) -> Array:
         """Spectra in percent."""
-        blocks = np.split(warped @ self.metric_, range(BLOCK, len(warped), BLOCK))
-        return np.vstack(
-            [(self.mean_ + gaussian_kernel(block, self.centres_) @ self.weights_) ** 2 for block in blocks]
-        )
+        roots = self.mean + kernel_sums(warped @ self.metric, self.centres, self.weights[:, 0])
+        return converted(roots**2, self.surface, self.passband)
 
     def linearise(self, warped: Array) -> tuple[Array, Array]:
         """Spectra in percent, and their derivatives, shaped (row, parameter, band)."""
-        points = warped @ self.metric_
-        sums = gaussian_kernel(points, self.centres_) @ self.slope_weights_.reshape(len(self.centres_), -1)
-        sums = sums.reshape(len(warped), *self.slope_weights_.shape[1:])
-        roots = self.mean_ + sums[:, 0]
-        slopes = sums[:, 1:] - (points @ self.metric_.T)[:, :, None] * sums[:, :1]
-        return roots**2, 2 * roots[:, None] * slopes
+        points = warped @ self.metric
+        sums = kernel_sums(points, self.centres, self.weights.reshape(len(self.centres), -1))
+        sums = sums.reshape(len(warped), *self.weights.shape[1:])
+        roots = self.mean + sums[:, 0]
+        slopes = 2 * roots[:, None] * (sums[:, 1:] - (points @ self.metric.T)[:, :, None] * sums[:, :1])
+        return converted(roots**2, self.surface, self.passband), converted(slopes, 0, self.passband)
 
 
 def _tune(unit: Array, roots: Array) -> tuple[Array, Array]:
