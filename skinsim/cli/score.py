@@ -18,7 +18,10 @@ SHARES = ["accepted", "rejected", "undecided", "uncovered"]
 BY_TONE = ["tone", "distinct", *SHARES, "fidelity", "reach", "score", "real_people"]
 RANKING = ["rank", "file", "score", "real_people", "by_people"]
 INTERVAL = "{score:.2f} ({score_low:.2f}-{score_high:.2f})"
-DONE = "{file}: removed noise of SD {noise:.2f}; added {surface:g} points of surface and {passband:g} nm^2 of passband"
+DONE = """\
+{file}
+Removed:    noise of SD {noise:.2f} points, and a ripple of {ripple:.2f}
+Added:      {surface:g} points of surface reflection, and {passband:g} nm^2 to the passband's variance"""
 NOTE = """\
 Intervals are 95%. The score weighs the scored tones equally; by_people weighs them by their people in the reference.
 real_people is what half of those people score against the rest. A rank is 1 plus the files that are clearly better."""

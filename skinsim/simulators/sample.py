@@ -15,8 +15,10 @@ from skinsim.core.spectra import BANDS, Array
 
 MOST_SAMPLED = 20_000
 FLAT, FARTHEST = 0.01, 60  # points. A failed run is that flat, or has a band that far from 50%.
-REPEAT_TOLERANCE = 0.002  # of a spectrum's length; two people are seldom this close
-COPY_TOLERANCE = 0.004  # the same for its shape alone
+NEAR = 0.002  # of a spectrum's length; two people are seldom this close
+NOISES = 2.5  # SDs; about what denoising leaves between two noisy copies of one spectrum
+RESCALED, COPIED = 0.0005, 0.004  # distances between shapes; from a person to the nearest in ISSA it is about 0.01
+ALIGNED = 300  # spectra from which a distortion is learnt; with fewer, any set could be bent onto the reference
 
 
 class Sample(NamedTuple):
@@ -58,23 +60,34 @@ def _outlines(values: Array) -> Array:
     return dct(values, norm="ortho")[:, :8]
 
 
-def are_distinct(values: Array) -> Array:
-    """Which spectra are left when each one that nearly repeats an earlier one is dropped."""
+def _shapes(values: Array) -> Array:
+    """The same, whatever the gain and the offset."""
+    return normalize(_outlines(values)[:, 1:])
+
+
+def are_distinct(values: Array, noise: float) -> Array:
+    """Which spectra are left when each one that nearly repeats an earlier one, or rescales it, is dropped."""
     outlines, left = _outlines(values), np.arange(len(values))
-    while True:  # a few neighbours at a time, since all the pairs in a crowd of repeats would fill the memory
-        points = outlines[left]
-        tolerances = REPEAT_TOLERANCE * np.linalg.norm(points, axis=1, keepdims=True)
-        distances, near = KDTree(points).query(points, 8, distance_upper_bound=tolerances.max())
-        repeats = ((distances <= tolerances) & (near < np.arange(len(left))[:, None])).any(axis=1)
-        if not repeats.any():
-            return np.isin(np.arange(len(values)), left)
-        left = left[~repeats]
+    by_outline = outlines, np.maximum(NEAR * np.linalg.norm(outlines, axis=1), NOISES * noise)
+    for points, tolerances in by_outline, (_shapes(values), np.full(len(values), RESCALED)):
+        while True:  # a few neighbours at a time, since all the pairs in a crowd of repeats would fill the memory
+            distances, near = KDTree(points[left]).query(points[left], 8, distance_upper_bound=tolerances.max())
+            repeats = ((distances <= tolerances[left, None]) & (near < np.arange(len(left))[:, None])).any(axis=1)
+            if not repeats.any():
+                break
+            left = left[~repeats]
+    return np.isin(np.arange(len(values)), left)
 
 
 def are_copies(values: Array, originals: Array) -> Array:
-    """Whether each spectrum has the shape of one of the originals, however it was rescaled or raised."""
-    ours, theirs = (normalize(_outlines(spectra)[:, 1:]) for spectra in (values, originals))
-    return np.isfinite(KDTree(theirs).query(ours, distance_upper_bound=COPY_TOLERANCE)[0])
+    """Whether each spectrum is the first to copy the shape of one of the originals."""
+    shapes, tree = _shapes(values), KDTree(_shapes(originals))
+    # A blur, shift or tilt of the whole set is nearly linear, so iterating to the closest points undoes it.
+    undo, some = np.eye(shapes.shape[1]), shapes[:ALIGNED]
+    for _ in range(10 if len(some) == ALIGNED else 0):
+        undo = np.linalg.lstsq(some, tree.data[tree.query(some @ undo)[1]])[0]
+    distances, near = tree.query(shapes @ undo, distance_upper_bound=COPIED)
+    return np.isfinite(distances) & ~pd.Index(near).duplicated()
 
 
 def rows_by_tone(values: Array, most: int, seed: int) -> Array:

@@ -15,6 +15,7 @@ from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, Spectra, as_array, as_percent, as_table
 from skinsim.core.threads import one_thread
 from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.models.noise import NoiseGauge
 from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted, denoised
 from skinsim.simulators.reach import Neighbourhoods, chance_of_reaching
 from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct_sample, tone_codes
@@ -22,8 +23,10 @@ from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct
 MEASURES = ("accepted", "fidelity", "reach", "score")
 ALPHAS = np.arange(0.005, 0.5, 0.01)
 FEWEST_PEOPLE = 10  # a tone with fewer in the reference is too uncertain to carry an equal share of the score
+MOST_RIPPLE = 0.3  # points; a larger ripple is a fault in itself, and stays wherever it does harm
 MOST_TRIED = 4000  # spectra on which the conventions are chosen
-NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best score
+SMALL_SET = 100  # spectra, whose reach is so much luck that fidelity has as much say as the score
+NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best merit
 GROUPS = 20  # of spectra and of people, left out in turn for the intervals
 LEVEL = 0.95
 
@@ -74,8 +77,10 @@ class Scorer(BaseEstimator):
     def score(self, X: Spectra | Sample) -> Scored:
         """Denoise the set, bring it to the reference's conventions, and measure it."""
         sample = X if isinstance(X, Sample) else distinct_sample([as_percent(X, fewer_bands=True)])
-        values, noise = denoised(sample.values)
-        distinct, records = are_distinct(values), self.records_[:, -values.shape[1] :]
+        records = self.records_[:, -sample.values.shape[1] :]
+        quiet, noise = denoised(sample.values)
+        values = self._without_ripple(quiet, NoiseGauge().fit(records))
+        distinct, ripple = are_distinct(values, noise), np.sqrt(np.mean((quiet - values) ** 2))
         balls = self.balls_ if records.shape == self.records_.shape else Neighbourhoods().fit(records, self.person_)
         surface, passband = self._conventions(values[distinct][:MOST_TRIED], balls)
         values = converted(values, surface, passband)
@@ -95,7 +100,7 @@ class Scorer(BaseEstimator):
         deviations = np.concatenate((left_out - left_out.mean(axis=1, keepdims=True)).filled(0))
         deviations *= np.sqrt(1 - 1 / GROUPS)
 
-        judged = verdicts.assign(tone=tones, copy=are_copies(sample.values, records))[distinct]
+        judged = verdicts.assign(tone=tones)[distinct].assign(copy=are_copies(sample.values[distinct], records))
         table = pd.DataFrame({"tone": [*TONES, "all"], "n": np.append(sample.tone_counts, sample.tone_counts.sum())})
         counts = self._counts(judged)
         lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), counts)
@@ -103,20 +108,27 @@ class Scorer(BaseEstimator):
             table[[name, f"{name}_low", f"{name}_high"]] = np.transpose([share, low, high])
         by_people = np.average(np.nan_to_num(estimate[-1, :-1]), weights=self.people_ * self.counted_)
         table = table.assign(real_people=self.real_people_, by_people=[*estimate[-1, :-1], by_people]).join(counts)
-        done = {"failed": sample.failed, "noise": noise, "surface": surface, "passband": passband}
+        done = {"failed": sample.failed, "noise": noise, "ripple": ripple, "surface": surface, "passband": passband}
         return Scored(table.assign(**done), deviations[:, -1])
+
+    def _without_ripple(self, values: Array, gauge: NoiseGauge) -> Array:
+        """The filter would take a ripple that the rows share for noise, and forgive their other faults for it."""
+        smooth, coarse = gauge.smoothed(values), gauge.estimate(values) > MOST_RIPPLE
+        coarse &= self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
+        return np.where(coarse[:, None], values, smooth)
 
     def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
         """The surface and the passband to add."""
-        scores = {}
+        merits = {}
         for surface in SURFACES:
             tones = tone_codes(values + surface)
             near = balls.count(values + surface, tones, len(TONES))  # the passband hardly moves a spectrum
             for passband in PASSBANDS:
                 p_values = self.filter_.p_values(as_table(converted(values, surface, passband)))
                 tally = self._tallies(p_values, tones, len(TONES), [np.ones(len(values))])
-                scores[surface, passband] = self._measures(tally, near, balls.weights_)[-1, -1]
-        return next(pair for pair, score in scores.items() if score >= NEARLY_BEST * max(scores.values()))
+                _, fidelity, _, score = self._measures(tally, near, balls.weights_)[:, -1]
+                merits[surface, passband] = score + np.nan_to_num(fidelity) * SMALL_SET / len(values)
+        return next(pair for pair, merit in merits.items() if merit >= NEARLY_BEST * max(merits.values()))
 
     def _tallies(self, p_values: Array, kinds: Array, n_kinds: int, weightings: list[Array]) -> Array:
         """By weighting and kind: how many spectra there are, how many pass at `alpha`, and how many at `alphas_`."""
@@ -132,7 +144,7 @@ class Scorer(BaseEstimator):
             reach = chance_of_reaching(near.sum(axis=1), int(size.sum())) @ weights / people
             # What a single spectrum of the tone reaches takes no variety, and earns nothing.
             reach_of_one = (near * weights).sum(axis=0) / people / size
-            score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1))
+            score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1)) + 0.0
             by_tone = np.array([shares[0, :, 0], fidelity, reach, np.where(self.counted_, score, np.nan)])
             known = np.isfinite(by_tone) & self.counted_
             return np.column_stack([by_tone, by_tone.sum(axis=1, where=known) / known.sum(axis=1)]).clip(0, 1)
