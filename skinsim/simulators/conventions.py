@@ -24,30 +24,30 @@ def converted(values: Array, surface: float = 0, passband: float = 0) -> Array:
     return blurred
 
 
-def denoised(values: Array) -> tuple[Array, float]:
+def denoised(values: Array, least: float = 0) -> tuple[Array, float]:
     """A set of finite spectra without its noise, and that noise's SD in points. A clean set hardly changes.
 
     Spectra of like lightness vary in few directions, and noise in all. So each group keeps the singular values
     above the Marchenko-Pastur edge, which noise alone would reach, shrunk as by Gavish and Donoho (2017).
+    A set is treated as if its noise were at `least` that SD.
     """
     if len(values) < FEWEST:
         return values, 0.0
-    clean, variances = np.empty(values.shape), []
+    clean, noises = np.empty(values.shape), []
     for rows in np.array_split(np.argsort(values.mean(axis=1)), max(len(values) // GROUP, 1)):
-        mean = values[rows].mean(axis=0)
-        scales = _noise_by_band(values[rows] - mean)
-        left, singular, right = np.linalg.svd((values[rows] - mean) / scales, full_matrices=False)
+        centred = values[rows] - (mean := values[rows].mean(axis=0))
         short, long = sorted((len(rows) - 1, values.shape[1]))
-        variance = np.median(singular**2) / (long - short / 3)  # the law's median, to within 3%
-        kept = singular**2 > variance * (EDGE_MARGIN * (np.sqrt(long) + np.sqrt(short))) ** 2
-        signal = (singular[kept] ** 2 - variance * (long + short)) ** 2 - 4 * variance**2 * long * short
-        clean[rows] = mean + left[:, kept] * np.sqrt(signal) / singular[kept] @ right[kept] * scales
-        variances.append(variance * np.mean(scales**2))
-    return clean, float(np.sqrt(np.mean(variances)))
+        noises.append(_noise_by_band(centred, long - short / 3))  # the law's median, to within 3%
+        scales = np.maximum(noises[-1], max(least, 1e-9))
+        left, singular, right = np.linalg.svd(centred / scales, full_matrices=False)
+        kept = singular > EDGE_MARGIN * (np.sqrt(long) + np.sqrt(short))
+        shrunk = np.sqrt((singular[kept] ** 2 - long - short) ** 2 - 4 * long * short) / singular[kept]
+        clean[rows] = mean + left[:, kept] * shrunk @ right[kept] * scales
+    return clean, float(np.sqrt(np.mean(np.square(noises))))
 
 
-def _noise_by_band(centred: Array) -> Array:
-    """Up to a factor: what is left of each band after a ridge regression on the others."""
-    products = centred.T @ centred
+def _noise_by_band(centred: Array, unit_median: float) -> Array:
+    """What a ridge regression on the others leaves of each band, scaled so that noise has the median it should."""
     ridge = 0.1 * np.median(np.linalg.svdvals(centred)) ** 2 + 1e-6
-    return np.diag(np.linalg.inv(products + ridge * np.eye(len(products)))) ** -0.5
+    relative = np.diag(np.linalg.inv(centred.T @ centred + ridge * np.eye(centred.shape[1]))) ** -0.5
+    return relative * np.median(np.linalg.svdvals(centred / relative)) / np.sqrt(unit_median)

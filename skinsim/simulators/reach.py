@@ -4,6 +4,7 @@ A record's neighbourhood holds a fixed share of the reference, and it is reached
 simulated spectra falls inside. So neither a larger file nor a larger reference changes what is measured.
 """
 
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -13,13 +14,14 @@ from sklearn.base import BaseEstimator
 
 from skinsim.core.indices import TONES
 from skinsim.core.spectra import Array
-from skinsim.simulators.sample import rows_by_tone, tone_codes
+from skinsim.simulators.sample import tone_codes
 
 DRAWS = 1000
 SHARE = 0.005  # of the reference: DRAWS real spectra then put five in a neighbourhood
 SHARE_OF_TONE = 0.125  # at most, or a few spectra would reach everybody of a rare tone
 FEWEST_NEIGHBOURS = 5
 MOST_CENTRES, MOST_NEIGHBOURS = 1500, 20_000  # records of each tone to reach, and of all tones to set the radii
+GROUPS = 20  # of spectra and of people, left out in turn for the intervals
 AXES = 8  # principal components; the others hold little but the instruments' noise
 
 
@@ -28,8 +30,9 @@ class Neighbourhoods(BaseEstimator):
 
     def fit(self, values: Array, person: Array) -> Self:
         self.axes_ = np.linalg.eigh(np.cov(values.T)).eigenvectors[:, -AXES:]
-        rows, tones = rows_by_tone(values, MOST_CENTRES, seed=0), tone_codes(values)
-        pool = np.random.default_rng(0).permutation(len(values))[:MOST_NEIGHBOURS]
+        shuffled, tones = np.random.default_rng(0).permutation(len(values)), tone_codes(values)
+        rows = np.concatenate([shuffled[tones[shuffled] == tone][:MOST_CENTRES] for tone in range(len(TONES))])
+        pool = shuffled[:MOST_NEIGHBOURS]
         shares = np.minimum(SHARE, SHARE_OF_TONE * np.bincount(tones) / len(values))
         wanted = np.maximum(np.ceil(len(pool) * shares), FEWEST_NEIGHBOURS)[tones[rows], None]
         self.centres_, self.person_ = values[rows] @ self.axes_, person[rows]
@@ -41,10 +44,13 @@ class Neighbourhoods(BaseEstimator):
         self.weights_ = np.eye(len(TONES))[tones[rows]] / size[pair, None]  # a person weighs 1 in each own tone
         return self
 
-    def count(self, values: Array, kinds: Array, n_kinds: int) -> Array:
-        """How many spectra of each kind (columns) lie in each ball (rows)."""
+    def count(self, values: Array) -> Array:
+        """How many of the spectra lie inside, by group, ball and tone. Rows are dealt to the groups in turn."""
         inside = KDTree(values @ self.axes_).query_ball_point(self.centres_, self.radii_, return_sorted=False)
-        return np.array([np.bincount(kinds[rows], minlength=n_kinds) for rows in inside])
+        balls, rows = np.repeat(range(len(inside)), list(map(len, inside))), np.fromiter(chain(*inside), int)
+        counts = np.zeros((GROUPS, len(inside), len(TONES)), int)
+        np.add.at(counts, (rows % GROUPS, balls, tone_codes(values)[rows]), 1)
+        return counts
 
 
 def chance_of_reaching(inside: Array, total: int) -> Array:

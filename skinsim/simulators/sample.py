@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from sklearn.preprocessing import normalize
 
 from skinsim.core.errors import InputError
-from skinsim.core.indices import RED, TONES, tone_class
-from skinsim.core.spectra import BANDS, Array
+from skinsim.core.indices import TONES, density_gap, eumelanin_class, reds
+from skinsim.core.spectra import Array
 
 MOST_SAMPLED = 20_000
 FLAT, FARTHEST = 0.01, 60  # points. A failed run is that flat, or has a band that far from 50%.
@@ -32,8 +32,7 @@ class Sample(NamedTuple):
 
 def tone_codes(values: Array) -> Array:
     """Each spectrum's position in `TONES`. One that reflects no red at all is of the darkest."""
-    red = np.maximum(values[:, [RED - len(BANDS)]], 1e-9)  # counted from the end, since the first bands may be lacking
-    return tone_class(np.broadcast_to(red, (len(red), len(BANDS)))).codes.astype(int)
+    return eumelanin_class(density_gap(100, np.maximum(reds(values), 1e-9)), TONES).codes.astype(int)
 
 
 def distinct_sample(chunks: Iterable[Array], name: str = "The set") -> Sample:
@@ -88,10 +87,3 @@ def are_copies(values: Array, originals: Array) -> Array:
         undo = np.linalg.lstsq(some, tree.data[tree.query(some @ undo)[1]])[0]
     distances, near = tree.query(shapes @ undo, distance_upper_bound=COPIED)
     return np.isfinite(distances) & ~pd.Index(near).duplicated()
-
-
-def rows_by_tone(values: Array, most: int, seed: int) -> Array:
-    """Row numbers of at most `most` random spectra of each tone, so that a rare tone keeps all of its own."""
-    shuffled = np.random.default_rng(seed).permutation(len(values))
-    tones = tone_codes(values)[shuffled]
-    return np.sort(np.concatenate([shuffled[tones == tone][:most] for tone in range(len(TONES))]))

@@ -17,17 +17,17 @@ from skinsim.core.threads import one_thread
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.noise import NoiseGauge
 from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted, denoised
-from skinsim.simulators.reach import Neighbourhoods, chance_of_reaching
+from skinsim.simulators.reach import GROUPS, Neighbourhoods, chance_of_reaching
 from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct_sample, tone_codes
 
 MEASURES = ("accepted", "fidelity", "reach", "score")
 ALPHAS = np.arange(0.005, 0.5, 0.01)
 FEWEST_PEOPLE = 10  # a tone with fewer in the reference is too uncertain to carry an equal share of the score
+LEAST_NOISE = 0.1  # points, as in measured skin. A cleaner set would gain by adding noise to hide its finest faults.
 MOST_RIPPLE = 0.3  # points; a larger ripple is a fault in itself, and stays wherever it does harm
 MOST_TRIED = 4000  # spectra on which the conventions are chosen
 SMALL_SET = 100  # spectra, whose reach is so much luck that fidelity has as much say as the score
 NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best merit
-GROUPS = 20  # of spectra and of people, left out in turn for the intervals
 LEVEL = 0.95
 
 
@@ -78,62 +78,54 @@ class Scorer(BaseEstimator):
         """Denoise the set, bring it to the reference's conventions, and measure it."""
         sample = X if isinstance(X, Sample) else distinct_sample([as_percent(X, fewer_bands=True)])
         records = self.records_[:, -sample.values.shape[1] :]
-        quiet, noise = denoised(sample.values)
-        values = self._without_ripple(quiet, NoiseGauge().fit(records))
-        distinct, ripple = are_distinct(values, noise), np.sqrt(np.mean((quiet - values) ** 2))
         balls = self.balls_ if records.shape == self.records_.shape else Neighbourhoods().fit(records, self.person_)
-        surface, passband = self._conventions(values[distinct][:MOST_TRIED], balls)
-        values = converted(values, surface, passband)
-        verdicts = self.filter_.explain(as_table(values), check_units=False)
+        quiet, noise = denoised(sample.values, LEAST_NOISE)
+        smooth = self._without_ripple(quiet, NoiseGauge().fit(records))
+        distinct = are_distinct(smooth, noise)
+        surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], balls)
+        values, given = converted(smooth, surface, passband), sample.values[distinct]
 
-        tones, n_kinds = tone_codes(values), GROUPS * len(TONES)
-        kinds = distinct.cumsum() % GROUPS * len(TONES) + tones
-        tallies = self._tallies(verdicts["p_value"].to_numpy(), kinds, n_kinds, [distinct, sample.times])
-        tallies = tallies.reshape(2, GROUPS, len(TONES), -1)
-        inside = balls.count(values[distinct], kinds[distinct], n_kinds).reshape(-1, GROUPS, len(TONES))
-        tally, near, weights = tallies.sum(axis=1), inside.sum(axis=1), balls.weights_
-        cases = [(tally - tallies[:, group], near - inside[:, group], weights) for group in range(GROUPS)]
-        cases += [(tally, near, weights * (balls.person_ % GROUPS != group)[:, None]) for group in range(GROUPS)]
-        estimate = self._measures(tally, near, weights, sample.failed)
+        tallies = self._tallies(values, distinct.cumsum() - 1, [distinct, sample.times])
+        inside = balls.count(values[distinct])
+        tally, near = tallies.sum(axis=0), inside.sum(axis=0)
+        estimate = self._measures(tally, near, balls.weights_, sample.failed)
+        kept = [balls.weights_ * (balls.person_ % GROUPS != group)[:, None] for group in range(GROUPS)]
+        cases = zip(tally - tallies, near - inside, kept, strict=True)
         left_out = np.ma.masked_invalid([self._measures(*case, sample.failed) for case in cases])
-        left_out = left_out.reshape(2, GROUPS, *estimate.shape)
-        deviations = np.concatenate((left_out - left_out.mean(axis=1, keepdims=True)).filled(0))
-        deviations *= np.sqrt(1 - 1 / GROUPS)
+        deviations = (left_out - left_out.mean(axis=0)).filled(0) * np.sqrt(1 - 1 / GROUPS)
 
-        judged = verdicts.assign(tone=tones)[distinct].assign(copy=are_copies(sample.values[distinct], records))
-        table = pd.DataFrame({"tone": [*TONES, "all"], "n": np.append(sample.tone_counts, sample.tone_counts.sum())})
-        counts = self._counts(judged)
+        table = pd.DataFrame({"tone": [*TONES, "all"], "n": [*sample.tone_counts, sample.tone_counts.sum()]})
+        counts = self._counts(values[distinct], given + surface, are_copies(given, records))
         lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), counts)
         for name, share, low, high in zip(MEASURES, estimate, lows, highs, strict=True):
             table[[name, f"{name}_low", f"{name}_high"]] = np.transpose([share, low, high])
         by_people = np.average(np.nan_to_num(estimate[-1, :-1]), weights=self.people_ * self.counted_)
         table = table.assign(real_people=self.real_people_, by_people=[*estimate[-1, :-1], by_people]).join(counts)
-        done = {"failed": sample.failed, "noise": noise, "ripple": ripple, "surface": surface, "passband": passband}
-        return Scored(table.assign(**done), deviations[:, -1])
+        removed = {"failed": sample.failed, "noise": noise, "ripple": np.sqrt(np.mean((quiet - smooth) ** 2))}
+        return Scored(table.assign(**removed, surface=surface, passband=passband), deviations[:, -1])
 
     def _without_ripple(self, values: Array, gauge: NoiseGauge) -> Array:
         """The filter would take a ripple that the rows share for noise, and forgive their other faults for it."""
-        smooth, coarse = gauge.smoothed(values), gauge.estimate(values) > MOST_RIPPLE
-        coarse &= self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
-        return np.where(coarse[:, None], values, smooth)
+        smooth = values - values @ gauge.directions_ @ gauge.directions_.T
+        harms = self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
+        return np.where((harms & (gauge.estimate(values) > MOST_RIPPLE))[:, None], values, smooth)
 
     def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
         """The surface and the passband to add."""
-        merits = {}
+        merits, rows = {}, np.arange(len(values))
         for surface in SURFACES:
-            tones = tone_codes(values + surface)
-            near = balls.count(values + surface, tones, len(TONES))  # the passband hardly moves a spectrum
+            near = balls.count(values + surface).sum(axis=0)  # the passband hardly moves a spectrum
             for passband in PASSBANDS:
-                p_values = self.filter_.p_values(as_table(converted(values, surface, passband)))
-                tally = self._tallies(p_values, tones, len(TONES), [np.ones(len(values))])
+                tally = self._tallies(converted(values, surface, passband), rows, [rows >= 0]).sum(axis=0)
                 _, fidelity, _, score = self._measures(tally, near, balls.weights_)[:, -1]
                 merits[surface, passband] = score + np.nan_to_num(fidelity) * SMALL_SET / len(values)
         return next(pair for pair, merit in merits.items() if merit >= NEARLY_BEST * max(merits.values()))
 
-    def _tallies(self, p_values: Array, kinds: Array, n_kinds: int, weightings: list[Array]) -> Array:
-        """By weighting and kind: how many spectra there are, how many pass at `alpha`, and how many at `alphas_`."""
-        passes = p_values[:, None] > [-1, self.alpha, *self.alphas_]
-        return np.array([np.eye(n_kinds)[:, kinds] * weights @ passes for weights in weightings])
+    def _tallies(self, values: Array, places: Array, weightings: list[Array]) -> Array:
+        """By group, weighting and tone: how many spectra there are, and how many pass at `alpha` and at `alphas_`."""
+        passes = self.filter_.p_values(as_table(values))[:, None] > [-1, self.alpha, *self.alphas_]
+        kinds = np.eye(GROUPS * len(TONES))[:, places % GROUPS * len(TONES) + tone_codes(values)]
+        return np.stack([(kinds * weights @ passes).reshape(GROUPS, len(TONES), -1) for weights in weightings], axis=1)
 
     def _measures(self, tally: Array, near: Array, weights: Array, failed: float = 0) -> Array:
         """`MEASURES` for each tone and for all, from the tallies and the spectra in each ball, both by tone."""
@@ -149,9 +141,12 @@ class Scorer(BaseEstimator):
             known = np.isfinite(by_tone) & self.counted_
             return np.column_stack([by_tone, by_tone.sum(axis=1, where=known) / known.sum(axis=1)]).clip(0, 1)
 
-    def _counts(self, judged: pd.DataFrame) -> pd.DataFrame:
-        """The columns that have no interval."""
-        parts = [judged[judged["tone"] == tone] for tone in range(len(TONES))] + [judged]
+    def _counts(self, values: Array, noisy: Array, copies: Array) -> pd.DataFrame:
+        """The columns that have no interval, given the spectra as they are judged and with their noise."""
+        judged, alone = (self.filter_.explain(as_table(spectra), check_units=False) for spectra in (values, noisy))
+        in_doubt = judged["verdict"].eq("rejected") & alone["verdict"].eq("undecided")  # denoising can err
+        judged = pd.concat([judged[~in_doubt], alone[in_doubt]]).sort_index().assign(copy=copies)
+        parts = [judged[tone_codes(values) == tone] for tone in range(len(TONES))] + [judged]
         others = ("rejected", "undecided", "uncovered")
         table = pd.DataFrame({name: [part["verdict"].eq(name).mean() for part in parts] for name in others})
         table.iloc[-1] = table[:-1][self.counted_].mean()
