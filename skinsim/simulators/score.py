@@ -23,10 +23,11 @@ from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct
 MEASURES = ("accepted", "fidelity", "reach", "score")
 ALPHAS = np.arange(0.005, 0.5, 0.01)
 FEWEST_PEOPLE = 10  # a tone with fewer in the reference is too uncertain to carry an equal share of the score
+FULL_TONE = 100  # spectra that give a tone its full share of the overall fidelity
 LEAST_NOISE = 0.1  # points, as in measured skin. A cleaner set would gain by adding noise to hide its finest faults.
 MOST_RIPPLE = 0.3  # points; a larger ripple is a fault in itself, and stays wherever it does harm
 MOST_TRIED = 4000  # spectra on which the conventions are chosen
-SMALL_SET = 100  # spectra, whose reach is so much luck that fidelity has as much say as the score
+SMALL_SET = 100  # spectra, whose reach is much luck. Fidelity has as much say as the score in their conventions.
 NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best merit
 LEVEL = 0.95
 
@@ -138,8 +139,14 @@ class Scorer(BaseEstimator):
             reach_of_one = (near * weights).sum(axis=0) / people / size
             score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1)) + 0.0
             by_tone = np.array([shares[0, :, 0], fidelity, reach, np.where(self.counted_, score, np.nan)])
-            known = np.isfinite(by_tone) & self.counted_
-            return np.column_stack([by_tone, by_tone.sum(axis=1, where=known) / known.sum(axis=1)]).clip(0, 1)
+            overall = (np.nan_to_num(by_tone) * self._tone_weights(by_tone, size)).sum(axis=1)
+        return np.column_stack([by_tone, overall]).clip(0, 1)
+
+    def _tone_weights(self, by_tone: Array, size: Array) -> Array:
+        """Each tone's share in each measure's `all`: equal, except that a few strays do not decide the fidelity."""
+        weights = 1.0 * np.isfinite(by_tone) * self.counted_
+        weights[1] *= np.minimum(size, FULL_TONE)
+        return weights / np.where(weights.any(axis=1), weights.sum(axis=1), np.nan)[:, None]
 
     def _counts(self, values: Array, noisy: Array, copies: Array) -> pd.DataFrame:
         """The columns that have no interval, given the spectra as they are judged and with their noise."""
@@ -158,18 +165,15 @@ class Scorer(BaseEstimator):
         )
 
     def _intervals(self, estimate: Array, variances: Array, counts: pd.DataFrame) -> tuple[Array, Array]:
-        distinct, people = counts["distinct"], counts["people"]
+        distinct, people = counts[["distinct", "people"]].to_numpy().T
         trials = np.array([distinct, distinct, people, np.where(distinct > 0, np.minimum(distinct, people), people)])
         variances[0, :-1] = 0  # a tone's acceptance is a plain count of trials
         low, high = wilson_interval(estimate, variances, trials)
         high[3] = np.minimum(high[3], np.nan_to_num(high[1], nan=1) * high[2])
         # The jackknife sees no doubt in a tone whose few spectra all fare alike, so the tones' own intervals
         # set a least width for that of their mean.
-        known = np.isfinite(estimate[:, :-1]) & self.counted_
-        below, above = (
-            np.sqrt(np.sum((end - estimate)[:, :-1] ** 2, axis=1, where=known)) / known.sum(axis=1).clip(1)
-            for end in (low, high)
-        )
+        weights = self._tone_weights(estimate[:, :-1], distinct[:-1])
+        below, above = (np.sqrt(np.nansum(((end - estimate)[:, :-1] * weights) ** 2, axis=1)) for end in (low, high))
         low[:, -1] = np.minimum(low[:, -1], estimate[:, -1] - below)
         high[:, -1] = np.maximum(high[:, -1], estimate[:, -1] + above)
         return low.clip(0, estimate), high.clip(estimate, 1)
