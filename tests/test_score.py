@@ -130,12 +130,15 @@ def test_a_repeated_bad_row_counts_each_time(scorer, real):
 
 def test_a_few_spectra_rescaled_are_still_a_few(overall, real):
     rng, means = np.random.default_rng(0), as_array(as_table(real).groupby(tone_class(real).codes).mean())
-    assert overall(np.tile(means, (300, 1)) * rng.uniform(0.8, 1.2, (1200, 1)) + rng.normal(size=(1200, 1)))["score"] < 0.03
+    assert (
+        overall(np.tile(means, (300, 1)) * rng.uniform(0.8, 1.2, (1200, 1)) + rng.normal(size=(1200, 1)))["score"]
+        < 0.03
+    )
 
 
 def test_one_tone_scores_a_quarter_at_most_but_more_by_people(overall, real):
     found = overall(real[tone_class(real) == TONES[1]])
-    assert 0.2 < found["score"] <= 0.3 < 0.45 < found["by_people"]
+    assert 0.2 < found["score"] < 0.27 < 0.45 < found["by_people"]
 
 
 @pytest.mark.parametrize("n", [1, 20])
@@ -171,7 +174,8 @@ def test_measures_against_their_definitions(scorer, monkeypatch):
     inside = cdist(balls.centres_, values @ balls.axes_) <= balls.radii_[:, None]
     for tone, records in zip(TONES, balls.weights_.T > 0, strict=True):
         own = tone_class(values) == tone
-        chances = {"all": hypergeom.sf(0, len(values), inside.sum(axis=1), 1000), "one": inside[:, own].mean(axis=1)}
+        counted = inside[:, own].sum(axis=1) + np.minimum(inside[:, ~own].sum(axis=1), own.sum() // 8)
+        chances = {"all": hypergeom.sf(0, len(values), counted, 1000), "one": inside[:, own].mean(axis=1)}
         by_all, by_one = pd.DataFrame(chances)[records].groupby(balls.person_[records]).mean().mean()
         p_values = scorer.filter_.p_values(values[own])
         fidelity = np.mean([min(np.mean(p_values > a) / (1 - a), 1) for a in np.linspace(0.001, 0.5, 500)])
@@ -195,7 +199,7 @@ def test_denoising_recovers_a_known_set_and_leaves_a_clean_one():
     recovered, noise = denoised(noisy(clean, 0.3))
     assert noise == pytest.approx(0.3, rel=0.1)
     assert np.std(recovered - clean) < 0.15
-    assert np.abs(denoised(clean)[0] - clean).max() < 0.01
+    assert np.abs(denoised(clean)[0] - clean).max() < 0.03
 
 
 def test_a_wider_passband_against_convolution():

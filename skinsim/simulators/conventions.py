@@ -34,7 +34,8 @@ def denoised(values: Array, least: float = 0) -> tuple[Array, float]:
     if len(values) < FEWEST:
         return values, 0.0
     clean, noises = np.empty(values.shape), []
-    for rows in np.array_split(np.argsort(values.mean(axis=1)), max(len(values) // GROUP, 1)):
+    groups = max(len(values) // GROUP, min(len(values) // 50, 6), 1)  # one group cannot follow every tone
+    for rows in np.array_split(np.argsort(values.mean(axis=1)), groups):
         centred = values[rows] - (mean := values[rows].mean(axis=0))
         short, long = sorted((len(rows) - 1, values.shape[1]))
         noises.append(_noise_by_band(centred, long - short / 3))  # the law's median, to within 3%

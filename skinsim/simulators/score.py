@@ -17,7 +17,7 @@ from skinsim.core.threads import one_thread
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.noise import NoiseGauge
 from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted, denoised
-from skinsim.simulators.reach import GROUPS, Neighbourhoods, chance_of_reaching
+from skinsim.simulators.reach import GROUPS, SHARE_OF_TONE, Neighbourhoods, chance_of_reaching
 from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct_sample, tone_codes
 
 MEASURES = ("accepted", "fidelity", "reach", "score")
@@ -114,12 +114,15 @@ class Scorer(BaseEstimator):
     def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
         """The surface and the passband to add."""
         merits, rows = {}, np.arange(len(values))
+        # Only tones that the set has at any surface have a say, so none is added just to push rows into another.
+        sizes = [np.bincount(tone_codes(values + surface), minlength=len(TONES)) for surface in SURFACES]
+        say = np.min(sizes, axis=0).clip(0, FULL_TONE)
         for surface in SURFACES:
             near = balls.count(values + surface).sum(axis=0)  # the passband hardly moves a spectrum
             for passband in PASSBANDS:
                 tally = self._tallies(converted(values, surface, passband), rows, [rows >= 0]).sum(axis=0)
-                _, fidelity, _, score = self._measures(tally, near, balls.weights_)[:, -1]
-                merits[surface, passband] = score + np.nan_to_num(fidelity) * SMALL_SET / len(values)
+                _, fidelity, _, score = np.nan_to_num(self._measures(tally, near, balls.weights_)[:, :-1])
+                merits[surface, passband] = say @ (score + fidelity * SMALL_SET / len(values))
         return next(pair for pair, merit in merits.items() if merit >= NEARLY_BEST * max(merits.values()))
 
     def _tallies(self, values: Array, places: Array, weightings: list[Array]) -> Array:
@@ -134,7 +137,9 @@ class Scorer(BaseEstimator):
             size, shares, people = tally[0, :, 0], tally[..., 1:] / tally[..., :1], weights.sum(axis=0)
             # The worse of the weightings counts, so repeats of a good row gain nothing and those of a bad row cost.
             fidelity = np.minimum(shares[..., 1:] / (1 - self.alphas_), 1).mean(axis=2).min(axis=0) * (1 - failed)
-            reach = chance_of_reaching(near.sum(axis=1), int(size.sum())) @ weights / people
+            # Spectra of other tones count in a ball, but not so many that a few strays could claim a whole tone.
+            own, most = (near * (weights > 0)).sum(axis=1), ((weights > 0) @ size * SHARE_OF_TONE).astype(int)
+            reach = chance_of_reaching(np.minimum(near.sum(axis=1), own + most), int(size.sum())) @ weights / people
             # What a single spectrum of the tone reaches takes no variety, and earns nothing.
             reach_of_one = (near * weights).sum(axis=0) / people / size
             score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1)) + 0.0
