@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def race(peers: Path, count: int, covariates: int) -> Row:
     table = as_table(values).join(pd.DataFrame(extra))
     model, peer = BVCM(covariates=tuple(range(covariates))), BVCM()
     ours = model.fit(table).diagnostics()["ess_bulk"].min() / seconds(partial(model.fit, table))
-    given = vars(model.problem()) | model.statistics(values, extra)._asdict() | {"noise_prior": model.noise_prior_}
+    given: dict[str, Any] = vars(model.problem()) | model.statistics(values, extra)._asdict()
+    given["noise_prior"] = model.noise_prior_
     np.savez("given.npz", **given)
     subprocess.run([peers, Path(__file__).with_name("pymc_peer.py"), "given.npz", "draws.npz"], check=True)
     peer.posterior_ = dict(np.load("draws.npz"))

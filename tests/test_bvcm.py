@@ -355,7 +355,7 @@ def test_the_jackknife_matches_refits_without_each_person(seed):
     squares = np.array([np.linalg.lstsq(x[person != k], y[person != k])[0] - b for k in range(15)]) ** 2
     shares = np.array([(np.linalg.pinv(x)[:, person == k] ** 2).sum(axis=1) for k in range(15)])[..., None]
     by_design, by_changes = (part.sum(axis=0) ** 2 / (part**2).sum(axis=0) for part in (shares, squares))
-    expected = stats.t.ppf(0.95, np.minimum(by_design - 1, by_changes).clip(1)) * np.sqrt(squares.sum(axis=0))
+    expected = stats.t.ppf(0.95, np.minimum(by_design - 1, 2 * by_changes).clip(1)) * np.sqrt(squares.sum(axis=0))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jackknife, "MOST_VALUES", 50)  # several blocks
         assert jackknife.margins(*np.linalg.qr(x), y - x @ b, person, 0.9) == pytest.approx(expected)

@@ -14,7 +14,7 @@ def margins(q: Array, r: Array, residuals: Array, person: Array, level: float) -
 
     The variance is the sum of the squared changes on leaving out each person (the cluster jackknife, CR3).
     Student's t takes its degrees of freedom from the effective number of people behind the term, by the design
-    or by those changes, whichever is less. So a rare level or an influential person widens the interval, and
+    or by those changes (Satterthwaite), whichever is less. So a rare level or an influential person widens it, and
     a term that cannot be estimated without some one person gets an infinite one.
     """
     size, contrasts, both = len(r), np.linalg.inv(r).T, np.hstack([q, residuals])
@@ -32,5 +32,5 @@ def margins(q: Array, r: Array, residuals: Array, person: Array, level: float) -
         variance, fourth = variance + squares.sum(axis=0), fourth + (squares**2).sum(axis=0)
         concentration += (((contrasts * (leverage @ contrasts)).sum(axis=1) / plain) ** 2).sum(axis=0)
         lost |= ((contrasts * without).sum(axis=1) > 1e6 * plain).any(axis=0)
-    freedom = np.minimum(1 / concentration[:, None] - 1, variance**2 / np.maximum(fourth, 1e-300))
+    freedom = np.minimum(1 / concentration[:, None] - 1, 2 * variance**2 / np.maximum(fourth, 1e-300))
     return np.where(lost[:, None], np.inf, stdtrit(np.maximum(freedom, 1), (1 + level) / 2) * np.sqrt(variance))

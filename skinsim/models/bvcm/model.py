@@ -136,7 +136,7 @@ class BVCM(BaseEstimator):
             raise InputError("The spectra were changed in place after the fit. Fit again.")
         q, r = np.linalg.qr(x)
         residuals, weighted = y - q @ (q.T @ y), self.precision_ @ splines
-        smoothed = residuals @ (weighted @ np.linalg.solve(splines.T @ weighted, splines.T))
+        smoothed = residuals @ (weighted @ np.linalg.pinv(splines.T @ weighted) @ splines.T)
         both = jackknife.margins(q, r, np.hstack([smoothed, residuals]), people(values, groups), level)
         centres, margins = np.array([self.coefficients_, np.linalg.solve(r, q.T @ y)]), np.hsplit(both, 2)
         draws = np.concatenate(self.posterior_["coefficients"])
