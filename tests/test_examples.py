@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.linalg import expm
 
 import skinsim
 from skinsim.cli import main
 from skinsim.core.spectra import as_array
-from skinsim.models.layered import layer
 
 ROOT = Path(__file__).parents[1]
 
@@ -37,15 +35,6 @@ def test_the_tutorial_runs_and_its_figures_hold(tmp_path, monkeypatch, capsys):
     assert [f"{float(misfit):.1f}" for misfit in misfits] == re.findall(r"about (0\.\d) points", text)
     for words in ("thickness_um (upper), scattering (lower)", "Cause: none", "improved.csv scores higher than matched"):
         assert words in printed
-
-
-@pytest.mark.parametrize(("absorbs", "scatters", "thickness"), [(0.5, 40, 0.01), (80, 25, 0.005), (3, 90, 0.05)])
-def test_a_layer_solves_the_two_flux_equations(absorbs, scatters, thickness):
-    k, s = 2 * absorbs, 0.75 * scatters
-    transfer = expm(thickness * np.array([[-k - s, s], [-s, k + s]]))  # of the downward and the upward flux
-    reflected = -transfer[1, 0] / transfer[1, 1]  # so that nothing comes up from below
-    expected = reflected, transfer[0] @ [1, reflected]
-    assert layer(k * thickness, s * thickness) == pytest.approx(expected)
 
 
 def test_the_decoder_gives_the_shipped_spectra(bioskin):

@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
+import skinsim
 from skinsim.core.errors import InputError
 from skinsim.core.indices import index_pairs
 from skinsim.core.people import assign_folds, people
 from skinsim.core.spectra import as_array, is_physical
 from skinsim.evaluation.realism import discrimination_auc, nearest_distances
 from skinsim.generators.mixture import SkinGenerator
+from skinsim.generators.physical import PhysicalGenerator
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,25 @@ def test_small_and_degenerate_references(faces):
     assert is_physical(SkinGenerator().fit(one_erythema).sample(20, random_state=0)).all()
     with pytest.raises(InputError, match="50 spectra that differ"):
         SkinGenerator().fit(np.tile(values[:10], (10, 1)))
+
+
+def test_a_numpy_generator_serves_as_random_state(faces):
+    fits = (PhysicalGenerator(np.random.default_rng(seed)).fit(faces[::40]) for seed in (1, 1, 2))
+    first, again, other = (generator.sample(5, random_state=0) for generator in fits)
+    assert first.equals(again) and not first.equals(other)
+
+
+def test_physical_spectra_are_the_model_s_own_and_resemble_other_people(training, unseen):
+    drawn = PhysicalGenerator().fit(training[::3]).sample(1000, random_state=0)
+    assert np.array_equal(as_array(skinsim.simulate(drawn)), as_array(drawn))
+    assert skinsim.Scorer().fit(unseen).score(drawn).table["score"].iloc[-1] >= 0.7
+
+
+def test_the_physical_method_meets_requests(faces, tmp_path):
+    faces[::20].to_csv(reference := tmp_path / "reference.csv", index=False)
+    drawn = skinsim.generate(30, 60, 25, "physical", reference=reference, seed=3)
+    assert list(drawn)[:4] == ["id", "melanin", "blood", "oxygenation"]
+    assert np.abs(index_pairs(drawn) - [60, 25]).max() < 0.2
 
 
 def test_the_classifier_is_at_chance_on_real_skin_and_sees_faint_noise(faces, folds, unseen):

@@ -11,15 +11,13 @@ from skinsim.api.filters import reference_and_filter
 from skinsim.api.inputs import READING_SETTINGS, given_spectra
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Spectra, as_array
-from skinsim.core.threads import one_thread
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.filters.verdicts import carried_columns, with_columns
 from skinsim.fitting import settings_behind
-from skinsim.models.pigment_fit import PigmentFit
+from skinsim.models.pigment_fit import PigmentFit, undetermined
 from skinsim.settings import Settings
 
 FIT_SETTINGS = READING_SETTINGS | settings_behind(DEFAULT_METHOD)
-UNDETERMINED = 0.7  # a parameter that keeps this share of its SD has lost no more than half of its variance
 
 
 def fitter(
@@ -30,7 +28,11 @@ def fitter(
     if simulator is not None:
         from skinsim.simulators.emulated import EmulatedSimulator
 
-        emulated = EmulatedSimulator(pd.DataFrame(given_spectra(simulator, Settings())), inputs)
+        runs = pd.DataFrame(given_spectra(simulator, Settings()))
+        try:
+            emulated = EmulatedSimulator(runs, inputs)
+        except InputError as error:
+            raise InputError(f"Cannot use the simulator's runs: {error}") from None
     elif inputs is not None:
         raise InputError("inputs names the parameters of a simulator, so give its runs too.")
     detector = reference_and_filter(DEFAULT_METHOD, settings)[1]
@@ -39,15 +41,11 @@ def fitter(
         values = as_array(spectra, fewer_bands=emulated is None)
         usable = (values.max(axis=1) > 0) & (np.abs(values).max(axis=1) < 100)  # noise may take a dark band below 0
         if emulated is None:
-            table, shares = PigmentFit(values.shape[1]).fit(values[usable])
+            table = PigmentFit(values.shape[1]).fit(values[usable])
         else:
-            with one_thread():
-                table = emulated.fit(values[usable])
-            shares = table[[f"{name}_sd" for name in emulated.spread.index]].set_axis(emulated.spread.index, axis=1)
-            shares /= emulated.spread
-        names = pd.Series([f"{name}, " for name in shares], shares.columns, object)
-        marks = ((shares > UNDETERMINED) @ names).astype(str).str.removesuffix(", ")
-        table = with_columns(pd.DataFrame({"misfit": table.pop("misfit"), "undetermined": marks}), table)
+            table = emulated.fit(values[usable])
+            shares = pd.DataFrame({name: table[f"{name}_sd"] / spread for name, spread in emulated.spread.items()})
+            table["undetermined"] = undetermined(shares)
         verdicts = detector.explain(spectra, check_units=False)[["id", "verdict", "reason"]]
         table = table.set_axis(np.flatnonzero(usable)).reindex(range(len(values))).set_axis(verdicts.index)
         return with_columns(with_columns(verdicts, table), carried_columns(spectra))

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help=options.SPECTRA_HELP)
     options.add_output_option(parser)
     parser.add_argument("--simulator", type=Path, metavar="RUNS", help="your model's spectra with their parameters")
-    parser.add_argument("--inputs", type=lambda text: text.split(","), metavar="A,B,C", help="its parameters' columns")
+    parser.add_argument("--inputs", metavar="A,B,C", help="the columns that it takes; default: detected")
     options.add_alpha_option(parser)
     options.add_reading_options(parser)
     options.add_reference_options(parser, "all")

@@ -11,7 +11,7 @@ from skinsim.core.spectra import Array
 
 
 def transport_reflectance(
-    layers: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]], anisotropy: float = 0.8, index: float = 1.4, n: int = 2
+    layers: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]], anisotropy: float = 0.8, index: float = 1.4, n: int = 4
 ) -> Array:
     """Percent of a perpendicular beam that a stack of layers under a smooth surface returns, specular part included.
 

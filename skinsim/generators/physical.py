@@ -45,4 +45,4 @@ class PhysicalGenerator(BaseEstimator):
     ) -> pd.DataFrame:
         """`simulate`'s table of parameters and spectra. `melanin` and `erythema` are indices, as in `SkinGenerator`."""
         draws = self.mixture_.sample(n, melanin, erythema, random_state)
-        return simulate(PigmentFit(metric=self.metric_).fit(draws)[0])
+        return simulate(PigmentFit(metric=self.metric_).fit(draws))

@@ -14,7 +14,7 @@ AT_ONCE = 512
 
 
 class Model(Protocol):
-    """What `Emulator` offers."""
+    """Spectra at points of the unit cube, alone or with their slopes, shaped (row, parameter, band)."""
 
     def predict(self, warped: Array) -> Array: ...
 
@@ -29,11 +29,8 @@ def _squares(total: Array) -> tuple[Array, Array]:
 class Inverter:
     """Minimises |R(t) - y|² + (t - t₀)ᵀ P (t - t₀) over the unit cube, by Levenberg-Marquardt steps.
 
-    The second term is slight. It leaves what the spectrum cannot determine at the start t₀, a simulated row, and
-    resists combinations that were never simulated. Parameters that are `held` keep their start.
-
-    A `centre` replaces the start as t₀, and a `loss` replaces the sum of squares by a function of it, given with its
-    derivative.
+    The `penalty` P leaves what the spectrum cannot determine at t₀, which is `centre`, or else the start. Parameters
+    that are `held` keep their start. A `loss` replaces the sum of squares by a function of it, with its derivative.
     """
 
     model: Model
@@ -41,11 +38,7 @@ class Inverter:
     held: Array
     centre: Array | None = None
     loss: Callable[[Array], tuple[Array, Array]] = _squares
-
-    @classmethod
-    def around(cls, model: Model, simulated: Array, held: Array) -> "Inverter":
-        covariance = np.atleast_2d(np.cov(simulated.T)) + 1e-9 * np.eye(len(held))
-        return cls(model, PULL * np.linalg.inv(covariance), held)
+    tolerance: float = TOLERANCE
 
     def fit(self, targets: Array, starts: Array, steps: int = MOST_STEPS) -> Array:
         cuts = range(AT_ONCE, len(targets), AT_ONCE)
@@ -58,7 +51,7 @@ class Inverter:
         damping = np.full(len(starts), 1.0)
         for _ in range(steps):
             move, promise = self._step(best[rows], gradient[rows], curvature[rows], damping[rows])
-            worthwhile = promise > TOLERANCE * cost[rows] / (1 + damping[rows])
+            worthwhile = promise > self.tolerance * cost[rows] / (1 + damping[rows])
             rows, move = rows[worthwhile], move[worthwhile]
             if not len(rows):
                 break
@@ -92,18 +85,3 @@ class Inverter:
             stuck[rows] |= stopped
             rows = rows[stopped.any(axis=1)]
         return move, np.abs((gradient * move).sum(axis=1))
-
-    def beyond_reach(self, warped: Array, changes: Array, bounded: bool = True) -> Array:
-        """What is left of `changes` to each spectrum, shaped (row, change, band), once its parameters adapt."""
-        free = ~self.held & ((warped > 0) & (warped < 1) | (not bounded))
-        slopes = self.model.linearise(warped)[1] * free[:, :, None]
-        adapted = np.linalg.solve(slopes @ slopes.mT + self.penalty, slopes @ changes.mT)
-        return changes - adapted.mT @ slopes
-
-    def uncertainty(self, warped: Array, noise: Array) -> Array:
-        """Each parameter's SD given a spectrum with that much noise in each band, as a share of its simulated SD."""
-        slopes, prior = self.model.linearise(warped)[1] / noise[:, None, None], self.penalty / PULL
-        before, after = (
-            np.linalg.inv(precision).diagonal(0, -2, -1) for precision in (prior, prior + slopes @ slopes.mT)
-        )
-        return np.sqrt(after / before)

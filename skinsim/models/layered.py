@@ -29,6 +29,7 @@ PARAMETERS = {
     "carotene": Parameter(0.5, 0, 20),  # per cm: the dermis's absorption at carotene's peak
     "melanin_slope": Parameter(3.7, 1, 8),  # at 550 nm, eumelanin absorbs as the wavelength to minus this power
     "melanin_bend": Parameter(0, -15, 15),  # how fast that power grows towards the blue
+    "melanin_detail": Parameter(0, -2, 3),  # how much it has of the fine structure of extracted melanin's tables
     "scattering": Parameter(55, 5, 300),  # per cm: reduced scattering at 500 nm
     "scattering_power": Parameter(1.7, 0, 4),  # it falls as the wavelength to minus this power
     "thickness_um": Parameter(75, 5, 400),  # of the epidermis
@@ -44,6 +45,8 @@ ROWS_AT_ONCE = 256  # their temporaries fit the processor's cache
 NM = np.arange(385.0, 716, 5)
 _MELANIN_LOG, _SCATTERING_LOG = np.log(550 / NM), np.log(500 / NM)
 _EUMELANIN_AT_550, _PHEOMELANIN = 6.6e11 * 550**-3.33, 2.9e15 * NM**-4.75
+_MEASURED, _AT = np.log(2 * extinction("eumelanin", NM) + extinction("pheomelanin", NM)), np.log(NM.clip(400, 700))
+_DETAIL = _MEASURED - np.polynomial.Polynomial.fit(_AT, _MEASURED, 2)(_AT)  # what a bent power law leaves of them
 _TISSUE = 0.244 + 85.3 * np.exp(-(NM - 154) / 66.2)
 # Whole blood has 150 g of haemoglobin a litre, at 64,500 g a mole.
 _OXY, _DEOXY = (2.303 * 150 / 64_500 * extinction(f"{kind}haemoglobin", NM) for kind in ("oxy", "deoxy"))
@@ -98,7 +101,9 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
     skin = {name: given.get(name, parameter.default * ones) for name, parameter in PARAMETERS.items()}
     load, thickness, blood = skin["melanin"] / 1e4, skin["thickness_um"] / 1e4, skin["blood"]
     power = skin["melanin_slope"] + skin["melanin_bend"] * (_MELANIN_LOG / 2)
-    eumelanin = (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(power * _MELANIN_LOG)
+    eumelanin = (
+        (1 - skin["pheomelanin"]) * _EUMELANIN_AT_550 * np.exp(power * _MELANIN_LOG + skin["melanin_detail"] * _DETAIL)
+    )
     melanosomes, path = eumelanin + skin["pheomelanin"] * _PHEOMELANIN, skin["melanin_path"]
     haemoglobin = _DEOXY + skin["oxygenation"] * (_OXY - _DEOXY)
     tissue, unpigmented = skin["baseline"] * _TISSUE + 1e-9, np.maximum(thickness - load, 0)
@@ -137,6 +142,7 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
         "carotene": by_dermal * _CAROTENE,
         "melanin_slope": by_power,
         "melanin_bend": by_power * (_MELANIN_LOG / 2),
+        "melanin_detail": path * load * by_k * eumelanin * _DETAIL,
         "scattering": by_log_scatters / skin["scattering"],
         "scattering_power": by_log_scatters * _SCATTERING_LOG,
         "thickness_um": (by_unpigmented + by_s * scatters) / 1e4,
