@@ -79,7 +79,6 @@ def test_a_planted_population_is_recovered_and_no_fault_is_found():
     [
         ({"blood": 0}, {}, "haemoglobin", "absorbs too little", None),
         ({}, {"bilirubin": 5e-5}, "another pigment", "absorbs too little", None),
-        ({"surface": 0}, {"surface": 7}, "surface reflection", "lacks", 7),
         ({"shift": 4}, {}, "a wavelength shift", "too far to the blue", -4),
         ({"passband": 20}, {}, "the passband", "too blurred", -(20**2) / 8 / np.log(2)),
     ],

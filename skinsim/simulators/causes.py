@@ -20,7 +20,7 @@ from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted
 ROUNDS, STEPS, FIRST_DAMPING = 4, 2, 1e-4
 LEAST_GAIN = 0.03  # of the squared misfit, or no convention is applied
 LEAST_EXPLAINED, LEAST_OF_ANY = 0.5, 0.8  # by a cause: of the squared misfit, and of what any pattern explains
-LEAD = 1.5  # a rival must leave this many times as much
+LEAD, MARGIN = 1.5, 0.02  # a rival must leave this many times as much, and this share of the squared misfit besides
 LEAST_MISFIT, CLEAR_OF_EMULATOR = 0.05, 2.0  # points, and multiples of the emulator's error
 WIDER, ANY = "wider ranges", "any pattern"
 _BANDS, _POSITION = np.eye(len(WAVELENGTHS)), (WAVELENGTHS - 550) / 150
@@ -56,11 +56,6 @@ EFFECTS = {
     "haemoglobin": _pigment("haemoglobin", "oxyhaemoglobin", "deoxyhaemoglobin"),
     # The parameters absorb what tells these two apart. Their tables hold only noise beyond 540 nm.
     "another pigment": _pigment("bilirubin or beta-carotene", "bilirubin", "beta_carotene", last_nm=540),
-    "surface reflection": Effect(
-        lambda r: [np.ones_like(r)],
-        ("lacks {:.1f} points of flat reflection", "has {:.1f} points too much flat reflection"),
-        lambda sizes, change: sizes[0] + sizes[2],
-    ),
     "a wavelength shift": Effect(
         lambda r: [r @ _SLOPE],
         ("puts its features {:.1f} nm too far to the red", "puts its features {:.1f} nm too far to the blue"),
@@ -71,6 +66,8 @@ EFFECTS = {
         ("is too sharp, by a variance of {:.0f} nm squared", "is too blurred, by a variance of {:.0f} nm squared"),
         lambda sizes, change: sizes[1] + sizes[2],
     ),
+    # Once the parameters adapt, a surface beyond the conventions cannot be told from the next two.
+    "surface reflection": Effect(lambda r: [np.ones_like(r)], size=lambda sizes, change: sizes[0] + sizes[2]),
     "a smooth gain": Effect(lambda r: [r * _POSITION**power for power in range(4)]),
     "a nonlinear response": Effect(_response),
     "the outermost bands": Effect(lambda r: [r * band for band in _BANDS[[0, 1, 2, -2, -1]]]),
@@ -149,5 +146,6 @@ def named_cause(explained: pd.Series, misfit: float, emulator_error: float) -> s
     """The one effect that explains most of a real misfit, nearly all that any pattern can, and more than its rivals."""
     (name, share), (_, next_share), *_ = explained.drop(ANY).items()
     is_real = misfit > max(LEAST_MISFIT, CLEAR_OF_EMULATOR * emulator_error)
-    is_clear = share > max(LEAST_EXPLAINED, LEAST_OF_ANY * explained[ANY]) and 1 - next_share > LEAD * (1 - share)
-    return str(name) if is_real and is_clear and name != WIDER and EFFECTS[str(name)].wording else None
+    is_clear = share > max(LEAST_EXPLAINED, LEAST_OF_ANY * explained[ANY])
+    leads = 1 - next_share > LEAD * (1 - share) + MARGIN
+    return str(name) if is_real and is_clear and leads and name != WIDER and EFFECTS[str(name)].wording else None
