@@ -13,7 +13,7 @@ import pandas as pd
 from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
 from skinsim.core.errors import InputError
 from skinsim.core.people import people
-from skinsim.core.spectra import Array, Spectra, as_array, as_table, other_columns
+from skinsim.core.spectra import Array, Spectra, as_array, as_table
 from skinsim.data.carried import INDEX_NAMES, id_column, plain
 from skinsim.data.formats import open_table
 from skinsim.data.reference import Reference, load_reference
@@ -45,15 +45,18 @@ def whole_table(path: Path, chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(held, ignore_index=True)
 
 
-def _with_own_heading(table: pd.DataFrame, paths: Iterable[Path | None]) -> pd.DataFrame:
+def with_own_heading(table: pd.DataFrame, *sources: Path | pd.DataFrame | None) -> pd.DataFrame:
     """The reader takes a column named `sample` or the like for `id`. It may be a parameter, so give its name back."""
-    for path in filter(None, paths):
-        with suppress(InputError):  # not a plain table
-            headings = (row[at] for row in open_table(path).head if (at := id_column(dict(enumerate(row)))) is not None)
-            if name := next(filter(None, headings), None):
-                is_id = plain(name).endswith("id") or plain(name) in INDEX_NAMES or name in table
-                return table if is_id else table.rename(columns={"id": name})
-    return table
+    rows = []
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            rows.append(list(map(str, source)))
+        elif source:
+            with suppress(InputError):  # not a plain table
+                rows += open_table(source).head
+    name = next((row[at] for row in rows if (at := id_column(dict(enumerate(row)))) is not None and row[at]), "id")
+    is_id = plain(name).endswith("id") or plain(name) in INDEX_NAMES or name in table
+    return table if is_id else table.rename(columns={"id": name})
 
 
 def matched(
@@ -77,12 +80,11 @@ def matched(
 
 
 def reference_and_match(
-    path: Path | None, table: pd.DataFrame, n: int, tones: str, settings: Settings, inputs: Sequence[str] | None
+    name: str, table: pd.DataFrame, n: int, tones: str, settings: Settings, inputs: Sequence[str] | None
 ) -> tuple[Reference, Match]:
     reference = load_reference(settings.reference, sites_for(DEFAULT_METHOD, settings), settings.cleaning_sd)
     values, person = as_array(reference.records), people(reference.records)
-    table = _with_own_heading(table, [path, settings.parameters])
-    return reference, matched(str(path or "the table"), table, values, person, n, tones, settings, inputs)
+    return reference, matched(name, table, values, person, n, tones, settings, inputs)
 
 
 def match(
@@ -98,19 +100,12 @@ def match(
     """
     separate = options.pop("parameters") if isinstance(options.get("parameters"), pd.DataFrame) else None
     settings, path = match_settings(n, tones, options), Path(spectra) if isinstance(spectra, Path | str) else None
-    given = whole_table(path, open_file(path, settings).chunks()) if path else given_spectra(spectra, settings)
-    return reference_and_match(path, _joined(given, separate), n, tones, settings, inputs)[1]
-
-
-def _joined(spectra: Spectra, separate: pd.DataFrame | None) -> pd.DataFrame:
-    parts = [as_table(as_array(spectra))]
-    if isinstance(spectra, pd.DataFrame) and list(spectra.columns) != list(range(parts[0].shape[1])):
-        parts.append(other_columns(spectra))
-    if separate is not None:
-        if len(separate) != len(spectra):
-            raise InputError(f"There are {len(spectra):,} spectra but {len(separate):,} rows of parameters.")
-        parts.append(other_columns(separate))
-    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    if path:
+        table = whole_table(path, open_file(path, settings, separate).chunks())
+    else:
+        given = given_spectra(spectra, settings, separate)
+        table = given if isinstance(given, pd.DataFrame) and 0 not in given else as_table(as_array(given))
     if table.columns.has_duplicates:
         raise InputError(f"Two columns are named {table.columns[table.columns.duplicated()][0]}. Rename one.")
-    return table
+    table = with_own_heading(table.reset_index(drop=True), path, settings.parameters, separate)
+    return reference_and_match(str(path or "the table"), table, n, tones, settings, inputs)[1]

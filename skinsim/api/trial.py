@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from skinsim.api.filters import user_cache
@@ -41,7 +40,7 @@ def trial(
         reference = load_reference(Path(reference) if reference else None, ("all",), settings.cleaning_sd).records
     records, person = as_reference(reference, 1), people(reference)
     unseen = held_out(person, 0.5, settings.seed)
-    scorer = user_cache().fit("scorer", Scorer(), records[unseen], groups=np.unique_inverse(person[unseen])[1])
+    scorer, real = user_cache().call("trial", _scorer_and_people, records, person, unseen)
 
     def run(table: pd.DataFrame) -> pd.DataFrame:
         if len(values := as_percent(simulate(table.copy()))) != len(table):
@@ -52,6 +51,11 @@ def trial(
     match = matched(
         "the simulator", first, records[~unseen], person[~unseen], DEFAULT_DRAWS, TONE_MIXES[0], settings, inputs
     )
-    sets = {"as sampled": first, "matched": (second := run(match.parameters)), "real people": records[~unseen]}
-    scores = pd.concat({stage: scorer.score(spectra).table for stage, spectra in sets.items()}, names=["stage"])
-    return Trial(scores.reset_index("stage").reset_index(drop=True), match, second, unseen)
+    second = run(match.parameters)
+    tables = {"as sampled": scorer.score(first).table, "matched": scorer.score(second).table, "real people": real}
+    return Trial(pd.concat(tables, names=["stage"]).reset_index("stage").reset_index(drop=True), match, second, unseen)
+
+
+def _scorer_and_people(records: Array, person: Array, unseen: Array) -> tuple[Scorer, pd.DataFrame]:
+    scorer = Scorer().fit(records[unseen], groups=person[unseen])
+    return scorer, scorer.score(records[~unseen]).table

@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from skinsim.api.inputs import open_file
-    from skinsim.api.match import match_settings, reference_and_match, whole_table
+    from skinsim.api.match import match_settings, reference_and_match, whole_table, with_own_heading
     from skinsim.cli.outputs import destination, plain_signs, stem_of, with_progress
     from skinsim.data.writing import check_output, write_table
     from skinsim.simulators.parameters import CORRECTION_SIZE
@@ -48,7 +48,8 @@ def run(arguments: Namespace) -> None:
                 raise InputError(f"{output}: the parameters and the corrected spectra each need a file of their own.")
         source = open_file(file, settings)
         table = whole_table(file, with_progress(source.chunks(), source.size))
-        reference, match = reference_and_match(file, table, n, arguments.tones, settings, arguments.inputs)
+        table = with_own_heading(table, file, settings.parameters)
+        reference, match = reference_and_match(str(file), table, n, arguments.tones, settings, arguments.inputs)
         write_table(match.parameters, output)
     print(f"Read:       {file}: {source.description}\nReference:  {reference.describe(cleaned=False)}")
     print(plain_signs("\n".join([*_parameters(match), *_misfit(match)])))

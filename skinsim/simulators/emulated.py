@@ -16,6 +16,7 @@ from skinsim.simulators.conventions import denoised
 from skinsim.simulators.emulator import Emulator, unwarp, warp
 from skinsim.simulators.parameters import (
     CORRECTION_SIZE,
+    MOST_GRID_LEVELS,
     MOST_PARAMETERS,
     ParameterSpace,
     candidate_columns,
@@ -63,8 +64,9 @@ class EmulatedSimulator:
             unit, values, self.left_out = unit[~wild], values[~wild], self.left_out + int(wild.sum())
             tested, emulator = _emulate(unit, clean := denoised(values)[0])
         self.emulator, self.runs = emulator, warp(unit, emulator.bends)
-        # A second emulator, on other centres, shows where the first is guessing.
-        self.twin = Emulator.of(unit[~tested][::-1], clean[~tested][::-1], like=emulator)
+        # A second emulator, on other centres, shows where the first is guessing. On a grid, so may the tuning be.
+        on_grid = varying.nunique()[~self.is_choice].min() <= MOST_GRID_LEVELS
+        self.twin = Emulator.of(unit[~tested][::-1], clean[~tested][::-1], None if on_grid else emulator)
         self.tested, self.errors = values[tested], emulator.predict(self.runs[tested]) - values[tested]
         self.noise = float(np.sqrt(np.mean(dct(self.errors, norm="ortho")[:, SLOW_COSINES:] ** 2)))
         require_trust(self.beyond_noise(np.sqrt(np.mean(self.errors**2))), "on rows that it has not seen")
