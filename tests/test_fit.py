@@ -69,10 +69,13 @@ def test_simulate_takes_tables_and_numbers_and_refuses_mistakes():
     table = skinsim.simulate(pd.DataFrame({"id": ["a", "b"], "blood": [0.02, np.nan], "note": "x"}, index=[7, 7]))
     assert list(table) == ["id", "blood", *BANDS] and table["700"].isna().tolist() == [False, True]
     assert as_array(skinsim.simulate({"blood": 0.02})) == pytest.approx(as_array(table[:1]))
+    assert as_array(skinsim.simulate(table.iloc[0])) == pytest.approx(as_array(table[:1]))
+    assert len(skinsim.simulate({"id": [1, 2, 3], "blood": 0.1})) == 3
     for ends in ("low", "high"):
         values = as_array(skinsim.simulate({name: getattr(p, ends) for name, p in PARAMETERS.items()}))
         assert ((values >= 0) & (values <= 100)).all()
-    for wrong, cause in [({"blood": 2}, "0 to 1"), ({"blood": 0, "melanine": 1}, "melanine"), ({"blood": "x"}, "numb")]:
+    mistakes = [({"blood": 2}, "0 to 1"), ({"blood": 0, "melanine": 1}, "melanine"), ({"blood": "x"}, "numbers")]
+    for wrong, cause in [*mistakes, (np.ones((2, 3)), "parameters are")]:
         with pytest.raises(skinsim.InputError, match=cause):
             skinsim.simulate(wrong)
 
@@ -117,7 +120,8 @@ def test_the_parameters_give_the_misfit_whatever_else_is_in_the_table(issa):
     errors = as_array(skinsim.simulate(fitted)) - as_array(records)
     assert fitted["misfit"].to_numpy() == pytest.approx(np.sqrt((errors**2).mean(axis=1)))
     assert fitted["misfit"].median() < 0.2 and fitted.index.equals(records.index)
-    assert skinsim.fit(records[9:10])["blood"].item() == pytest.approx(fitted["blood"].iloc[9], rel=1e-6)
+    for one in (records[9:10], records.iloc[9], as_array(records)[9]):
+        assert skinsim.fit(one)["blood"].item() == pytest.approx(fitted["blood"].iloc[9], rel=1e-6)
 
 
 def test_what_a_spectrum_cannot_tell_is_marked():

@@ -27,6 +27,7 @@ def fitter(
     emulated = None
     if simulator is not None:
         from skinsim.simulators.emulated import EmulatedSimulator
+        from skinsim.simulators.emulator import warp
 
         runs = pd.DataFrame(given_spectra(simulator, Settings()))
         try:
@@ -44,7 +45,10 @@ def fitter(
             table = PigmentFit(values.shape[1]).fit(values[usable])
         else:
             table = emulated.fit(values[usable])
-            shares = pd.DataFrame({name: table[f"{name}_sd"] / spread for name, spread in emulated.spread.items()})
+            # In the emulator's own coordinates, since an SD in the user's units grows with a skewed parameter.
+            warped = warp(emulated.space.to_unit(table), emulated.emulator.bends)
+            variances = emulated.covariance(warped, table["misfit"].to_numpy()).diagonal(0, 1, 2)
+            shares = pd.DataFrame(np.sqrt(variances) / emulated.runs.std(axis=0), columns=list(emulated.space.axes))
             table["undetermined"] = undetermined(shares)
         verdicts = detector.explain(spectra, check_units=False)[["id", "verdict", "reason"]]
         table = table.set_axis(np.flatnonzero(usable)).reindex(range(len(values))).set_axis(verdicts.index)
@@ -59,10 +63,10 @@ def fit(
     inputs: Sequence[str] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """The table that `skinsim fit` writes, for a file, or for an (n, 31) array or table in percent.
+    """The table that `skinsim fit` writes, for a file, or for a table, an array or one spectrum in percent.
 
     `simulator` holds the runs of a model to fit in place of the built-in one, and `inputs` names its parameters.
     """
     settings = Settings.checked(options).limited_to(FIT_SETTINGS, "fit")
-    spectra = given_spectra(spectra, settings)
+    spectra = given_spectra(pd.DataFrame([spectra]) if getattr(spectra, "ndim", 2) == 1 else spectra, settings)
     return fitter(simulator, inputs, settings)(spectra)

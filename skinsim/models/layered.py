@@ -67,27 +67,28 @@ def simulate(parameters: pd.DataFrame | Mapping[str, ArrayLike]) -> pd.DataFrame
     (2, 33)
     """
     table = _checked(parameters)
-    columns = {name: table[[name]].to_numpy() for name in table}
+    columns = {name: table[[name]].to_numpy() for name in PARAMETERS if name in table}
     values = np.empty((len(table), len(WAVELENGTHS)))
     for start in range(0, len(table), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
         values[rows] = reflectance({name: column[rows] for name, column in columns.items()})[0]
-    if "id" in parameters:
-        table.insert(0, "id", parameters["id"])
     return pd.concat([table, as_table(values).set_axis(table.index)], axis=1)
 
 
 def _checked(parameters: pd.DataFrame | Mapping[str, ArrayLike]) -> pd.DataFrame:
-    names, is_table = [name for name in PARAMETERS if name in parameters], isinstance(parameters, pd.DataFrame)
-    unknown = [name for name in parameters if name not in (*PARAMETERS, "id")]
-    if not names or (unknown and not is_table):
-        raise InputError(f"The model's parameters are {', '.join(PARAMETERS)}; got {unknown or 'none'}.")
+    """The model's columns as numbers, after any `id`."""
     try:
-        columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(parameters[name], float)) for name in names))
-        index = parameters.index if isinstance(parameters, pd.DataFrame) else None
-        table = pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+        if isinstance(parameters, Mapping):  # pandas repeats single numbers, if it is given a length
+            table = pd.DataFrame(parameters, None if any(map(np.ndim, parameters.values())) else [0])
+        else:
+            table = pd.DataFrame([parameters] if isinstance(parameters, pd.Series) else parameters)
+        names = [name for name in PARAMETERS if name in table]
+        unknown, table = table.columns.drop([*names, "id"], errors="ignore"), table.filter(["id", *names])
+        table = table.astype(dict.fromkeys(names, float))
     except (TypeError, ValueError) as error:
         raise InputError(f"The parameters must be numbers, in columns of one length ({error}).") from error
+    if not names or (len(unknown) and isinstance(parameters, Mapping)):
+        raise InputError(f"The model's parameters are {', '.join(PARAMETERS)}; got {list(unknown[:3])}.")
     for name in names:
         _, low, high = PARAMETERS[name]
         if len(outside := table[name][(table[name] < low) | (table[name] > high)]):
