@@ -25,12 +25,12 @@ from skinsim.models.skin_density import SkinDensity
 N_KNOTS = 25
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
 PENALTY = 10.0  # ten times the distance from a typical score to that quantile
-BLOOD_MARGIN = 0.2  # in noise SDs
+LEAST_BLOOD = 0.02  # of the usual mark for the tone
 LEAST_REDNESS = 1.2  # R680 / R560. Melanin and blood both absorb more green than red, so no skin is grey.
-MOST_NOISE = 0.75  # points
+MOST_NOISE = 0.8  # points
 FAULTY_SHARE = 0.025  # of the reference, that any one requirement may fault
-CLEAR_MISS = 4.0  # in noise SDs: noise does not explain a requirement missed by more
-PLAUSIBLE_SHAPE = 1.3  # times the threshold: the lowest shape score of an undecided spectrum
+CLEAR_MISS = 5.0  # in noise SDs: noise does not explain a requirement missed by more
+SHAPE_ROOM = 0.15  # for each point of noise: how far below the threshold the shape of an undecided spectrum may score
 # How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
 # spectrum down shrinks its faults, so it gets less room.
 PLAUSIBLE_NATS = np.array([20.0, 35.0])
@@ -111,7 +111,7 @@ class CalibratedFilter(SpectrumFilter):
         noise, tones = self.gauge_.estimate(values), density_gap(100, reds(values))
         # A reference from a noisy or blurring instrument relaxes a requirement. Were many of its records penalised,
         # the threshold would sink among them, and let through any shape that escapes the penalty.
-        shortfalls = self._shortfalls(values, noise, haemoglobin.blood_mark(values))
+        shortfalls = self._shortfalls(values, noise, haemoglobin.blood_mark(values, noise))
         self.slack_ = np.maximum(np.quantile(shortfalls, 1 - FAULTY_SHARE, axis=1, method="higher"), 0)
 
         logs = np.empty(len(values))
@@ -158,7 +158,7 @@ class CalibratedFilter(SpectrumFilter):
     def _shortfalls(self, values: Array, noise: Array, mark: Array) -> Array:
         """How far each spectrum lacks blood and redness, in standard errors from its noise, and its excess of noise."""
         error = noise + 1e-9
-        blood = (haemoglobin.least_mark(values) - mark) / error + BLOOD_MARGIN
+        blood = (LEAST_BLOOD * haemoglobin.usual_mark(values) - mark) / error
         redness = (LEAST_REDNESS * greens(values) - reds(values)) / (np.hypot(1, LEAST_REDNESS) * error)
         return np.array([blood, redness, noise - MOST_NOISE])
 
@@ -170,7 +170,8 @@ class CalibratedFilter(SpectrumFilter):
         return values * gains[:, None], noise * gains
 
     def _scores(self, values: Array) -> Scores:
-        noise, mark = self.gauge_.estimate(values), haemoglobin.blood_mark(values)
+        noise = self.gauge_.estimate(values)
+        mark = haemoglobin.blood_mark(values, noise)
         tones = np.minimum(density_gap(100, reds(values)), 1000)  # keeps the scaling finite
         gaps = tones - np.clip(tones, *self.tone_range_)
         shape = self._shape_score(self.density_.log_density(*self._at_covered_tone(values, noise, gaps)), tones - gaps)
@@ -185,21 +186,22 @@ class CalibratedFilter(SpectrumFilter):
 
     def _noise_needed(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
-            return np.minimum(5 * haemoglobin.least_mark(values), MOST_NOISE / 2)
+            return np.minimum(haemoglobin.usual_mark(values) / 4, MOST_NOISE / 2)
 
     def _withheld(self, values: Array, scores: Scores) -> dict[str, tuple[Array, Array]]:
         noise, gaps, shape = scores["noise"], scores["tone_gap"], scores["shape"]
         miss, too_noisy = np.maximum(scores["blood"], scores["redness"]), scores["excess"] > 0
-        # Noise can also take a dark band below zero.
-        in_doubt = ((miss > 0) | too_noisy | (values.min(axis=1) <= 0)) & (miss < CLEAR_MISS)
-        in_doubt &= (np.abs(values - 50).max(axis=1) <= 50 + CLEAR_MISS * noise) & (scores["score"] < self.offset_)
-        # The corners of a rival's own curve pass for a little noise, but hide nothing.
-        in_doubt[in_doubt] = haemoglobin.rival_misfit(values[in_doubt]) > noise[in_doubt] / 3
+        failed = scores["score"] < self.offset_
+        # Noise can cause a miss, take a dark band below zero, or spoil a shape by a little.
+        suspect = too_noisy | (miss > 0) | (values.min(axis=1) <= 0) | (noise > self._noise_needed(values))
+        in_doubt = failed & suspect & (miss < CLEAR_MISS) & (np.abs(values - 50).max(axis=1) < 50 + CLEAR_MISS * noise)
+        plausible = shape >= self.offset_ - SHAPE_ROOM * np.minimum(noise, MOST_NOISE)
+        in_doubt &= plausible | (gaps != 0)
+        in_doubt[in_doubt] = haemoglobin.noise_may_hide_blood(values[in_doubt], noise[in_doubt])
 
         lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
-        uncovered = (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0))
-        uncovered &= (-np.inf < scores["score"]) & (scores["score"] < self.offset_)
-        undecided = in_doubt & ~uncovered & (shape >= PLAUSIBLE_SHAPE * self.offset_)
+        uncovered = failed & (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0)) & (scores["score"] > -np.inf)
+        undecided = in_doubt & plausible & ~uncovered
         excess = np.maximum(noise[undecided] / self._noise_needed(values[undecided]), 2)
         return {
             "undecided": (undecided, causes.noise_words(excess, too_noisy[undecided])),

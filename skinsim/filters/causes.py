@@ -6,7 +6,7 @@ import numpy as np
 
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.filters.verdicts import phrases
-from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, contrasts, detail, edge_shifts, least_mark
+from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, detail, edge, edge_shifts, usual_mark
 from skinsim.models.skin_density import BUMPS, Departure
 
 CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, whatever else it spoils
@@ -21,14 +21,14 @@ def find_causes(values: Array, noise: Array, missed: Array, misshapen: Array, de
 
     `missed` has a row each for blood and redness. `misshapen` is where the density alone rejects.
     """
-    least = least_mark(values)
-    clear_bump = misshapen & (departure.share > CLEAR_SHARE) & (np.linalg.norm(detail(values), axis=1) > 3 * least)
+    faint = usual_mark(values) / 10
+    clear_bump = misshapen & (departure.share > CLEAR_SHARE) & (np.linalg.norm(detail(values), axis=1) > faint)
     bloodless, grey = missed & ~clear_bump
     shifts = np.full(len(values), -1)
     shifts[bloodless] = edge_shifts(values[bloodless], noise[bloodless])
     in_order = {
         Cause.SHIFTED_EDGE: shifts >= 0,
-        Cause.NO_EDGE: bloodless & (values @ contrasts(values.shape[1])[0] < least + noise),
+        Cause.NO_EDGE: bloodless & (edge(values) < faint + noise),
         Cause.GREY: grey,
         Cause.BEND: bloodless & ~misshapen,
         Cause.HIGH: departure.height > 0,

@@ -37,15 +37,7 @@ def tone_kernels(tones: Array, person: Array, knots: Array) -> Array:
 
 
 def local_quantiles(scores: Array, kernels: Array, tail: float) -> Array:
-    """The `tail` quantile and the median of the scores under each kernel, shaped (2, kernel).
-
-    The tail is taken one standard error lower, so that a thinly covered tone gets the benefit of the doubt.
-    """
+    """The `tail` quantile and the median of the scores under each kernel, shaped (2, kernel)."""
     order = np.argsort(scores)
-    ranked, quantiles = scores[order], []
-    for kernel in kernels:
-        reached = np.cumsum(kernel[order])
-        expected = tail * reached[-1]  # people in the tail
-        cautious = max(expected - np.sqrt(expected), expected / 4)
-        quantiles.append(np.interp([cautious, reached[-1] / 2], reached, ranked))
-    return np.transpose(quantiles)
+    ranked, sums = scores[order], (np.cumsum(kernel[order]) for kernel in kernels)
+    return np.transpose([np.interp([tail * reached[-1], reached[-1] / 2], reached, ranked) for reached in sums])

@@ -5,7 +5,7 @@ those with fewer than 31 columns lack their first bands.
 """
 
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -18,6 +18,8 @@ EDGE_NM = 580  # where haemoglobin's absorption ends
 OXYGENATION = 0.75
 SHIFTS = np.array([-40, -30, -20, -10, 10, 20, 30, 40])  # nm
 BREAKS, EDGE_BREAKS = range(435, 680, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
+SIGMOIDS = list(product(range(580, 605, 5), (5, 9, 13, 20)))  # centres and widths in nm
+SORET_NM, SORET_NOISE = 500, 0.15  # where the Soret band ends, and the noise in points that begins to hide it
 WAVE_SD, WAVE_NM = 3.0, 50  # melanin and scattering leave broad waves of their own, in multiples of the noise
 
 
@@ -33,59 +35,76 @@ def template(shift: int = 0) -> Array:
 
 @cache
 def rivals(n_bands: int) -> Array:
-    """Orthonormal bases of families of curves without pigments, shaped (rival, band, term) and padded with zeros.
+    """For each family of curves without pigments, the projection that removes it: (rival, band, band).
 
-    The first is a polynomial of degree eight. The others are a cubic that may bend and step at two wavelengths.
+    The first is a polynomial of degree eight. The others add to a cubic either two bends or steps, or a sigmoid.
     """
     nm = WAVELENGTHS[-n_bands:]
     powers = np.vander((nm - 550) / 150, 9, increasing=True)
     pairs = [pair for pair in combinations(BREAKS, 2) if EDGE_BREAKS & set(pair) and pair[0] > nm[1]]
-    broken = [
-        np.column_stack([powers[:, :4], *(powers[:, :2] * (nm > at)[:, None] for at in pair), 0 * nm]) for pair in pairs
-    ]
-    bases, sizes, _ = np.linalg.svd(np.array([powers, *broken]), full_matrices=False)
-    return bases * (sizes > 1e-9)[:, None]
+    additions = [powers[:, 4:]]
+    additions += [np.hstack([powers[:, :2] * (nm > at)[:, None] for at in pair]) for pair in pairs]
+    additions += [1 / (1 + np.exp((centre - nm) / width)) for centre, width in SIGMOIDS]
+    return np.array([_remover(np.column_stack([powers[:, :4], addition])) for addition in additions])
+
+
+def _remover(design: Array) -> Array:
+    directions, sizes, _ = np.linalg.svd(design, full_matrices=False)
+    basis = directions[:, sizes > 1e-9]
+    return np.eye(len(design)) - basis @ basis.T
 
 
 @cache
 def contrasts(n_bands: int) -> Array:
-    """For each rival, the unit vector that is blind to it and best sees the template among noise and broad waves."""
-    bases = rivals(n_bands)
-    covariance = np.eye(n_bands) + WAVE_SD**2 * correlation(WAVE_NM)[-n_bands:, -n_bands:]
-    spanned = bases @ bases.mT
-    rest = np.eye(n_bands) - spanned
-    weights = np.linalg.solve(rest @ covariance @ rest + spanned, rest @ template()[-n_bands:, None])[..., 0]
+    """For each rival, the unit vector that is blind to it and best sees the template among noise and broad waves.
+
+    The last row is blind to a cubic and to everything beyond the Soret band. Without that band it repeats the first.
+    """
+    nm, identity, removers = WAVELENGTHS[-n_bands:], np.eye(n_bands), rivals(n_bands)
+    soret = _remover(np.hstack([np.vander((nm - 550) / 150, 4), identity[:, nm > SORET_NM]]))
+    removers = np.array([*removers, soret if nm[0] <= 420 else removers[0]])
+    covariance = identity + WAVE_SD**2 * correlation(WAVE_NM)[-n_bands:, -n_bands:]
+    systems = removers @ covariance @ removers + identity - removers
+    weights = np.linalg.solve(systems, removers @ template()[-n_bands:, None])[..., 0]
     return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
 
-def blood_mark(values: Array) -> Array:
+def blood_mark(values: Array, noise: Array) -> Array:
     """The least that any rival leaves of the template, in points. It is at most 0 for a rival's own curves."""
-    return (contrasts(values.shape[1]) @ values.T).min(axis=0)
+    marks = contrasts(values.shape[1]) @ values.T
+    marks[-1] += noise**2 / SORET_NOISE  # the faintest part, which noise hides first
+    return marks.min(axis=0)
 
 
-def least_mark(values: Array) -> Array:
-    """A twentieth or so of skin's usual mark, which fades fast as skin darkens."""
+def usual_mark(values: Array) -> Array:
+    """About the median mark of skin with the same R680. It fades fast as skin darkens."""
     red = reds(values) / 100
-    return np.maximum(red * red * red, 0.002)
+    return np.maximum(20 * red * red * red, 0.05)
 
 
-def rival_misfit(values: Array) -> Array:
-    """The root mean square, in points, of what the closest rival leaves."""
-    fitted = np.max([np.square(values @ basis).sum(axis=1) for basis in rivals(values.shape[1])], axis=0)
-    return np.sqrt(np.maximum(np.square(values).sum(axis=1) - fitted, 0) / values.shape[1])
+def edge(values: Array) -> Array:
+    """What the polynomial alone leaves of the template: mostly the edge, which a bend imitates."""
+    return values @ contrasts(values.shape[1])[0]
+
+
+def noise_may_hide_blood(values: Array, noise: Array) -> Array:
+    """Not if the edge falls clearly short of skin's, nor if the "noise" is only the corners of a rival's own curve."""
+    possible = edge(values) + 3 * noise > usual_mark(values) / 2
+    left = [np.square(values[possible] @ remover).mean(axis=1) for remover in rivals(values.shape[1])]
+    possible[possible] = np.sqrt(np.min(left, axis=0)) > noise[possible] / 3
+    return possible
 
 
 def detail(values: Array) -> Array:
     """What the polynomial leaves."""
-    smooth = rivals(values.shape[1])[0]
-    return values - values @ smooth @ smooth.T
+    return values @ rivals(values.shape[1])[0]
 
 
 def edge_shifts(values: Array, noise: Array) -> Array:
     """Where a shifted template fits clearly, its position in `SHIFTS`; elsewhere -1."""
     shifted = detail(np.array([template(shift)[-values.shape[1] :] for shift in SHIFTS]))
     heights = (shifted / np.linalg.norm(shifted, axis=1, keepdims=True)) @ values.T
-    least = np.maximum(0.75 * np.linalg.norm(detail(values), axis=1), least_mark(values) + 4 * noise)
+    least = np.maximum(0.75 * np.linalg.norm(detail(values), axis=1), usual_mark(values) / 10 + 4 * noise)
     return np.where(heights.max(axis=0) > least, heights.argmax(axis=0), -1)
 
 
@@ -93,5 +112,5 @@ def with_blood(values: Array) -> Array:
     """The spectra with enough of the template added to give them half of the usual mark."""
     weights, sketch = contrasts(values.shape[1]), template()[-values.shape[1] :]
     bands = sketch - np.polynomial.Polynomial.fit(range(len(sketch)), sketch, 3)(np.arange(len(sketch)))
-    amounts = ((10 * least_mark(values)[:, None] - values @ weights.T) / (weights @ bands)).max(axis=1)
+    amounts = ((usual_mark(values)[:, None] / 2 - values @ weights.T) / (weights @ bands)).max(axis=1)
     return values + np.outer(np.maximum(amounts, 0), bands)

@@ -1,6 +1,6 @@
 """The density of √R over all skin, widened for other instruments and for each spectrum's own noise."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -16,6 +16,7 @@ from skinsim.models.student import StudentMixture, log_sum
 
 RECORDS_PER_COMPONENT = 150
 MOST_FITTED = 4000  # common tones weigh so little that a sample of them says as much
+OWN_AXES = 16  # of a component; the narrower ones, which hold little but grain, share one variance
 ORDINARY = 6.0  # a squared distance from the likeliest component: about the median of real skin
 HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
 BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
@@ -57,7 +58,7 @@ class SkinDensity(BaseEstimator):
             values, tones, weights = values[kept], tones[kept], (weights / chances)[kept]
         count = max(min(self.n_components, len(values) // RECORDS_PER_COMPONENT), 1)
         edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
-        self.mixture_ = StudentMixture(freedom=3, shrinkage=20, n_steps=10)
+        self.mixture_ = StudentMixture(freedom=3, shrinkage=20, n_steps=5)
         self.mixture_.fit(np.sqrt(values), np.digitize(tones, edges), weights, self._instrument_blur)
         return self._diagonalised()
 
@@ -71,7 +72,9 @@ class SkinDensity(BaseEstimator):
         # Axes along which Σₖ is diagonal and white noise has unit variance, so that any σ costs only a division.
         stretch = 2 * self.mixture_.means_[:, :, None]
         self.variances_, rotations = np.linalg.eigh(stretch * self.mixture_.scales_ * stretch.mT)
-        self.axes_ = np.ascontiguousarray((stretch * rotations).mT)  # as a checkpoint gives them back
+        self.axes_ = (stretch * rotations).mT
+        narrow = self.variances_[:, :-OWN_AXES]
+        narrow[:] = np.exp(np.log(narrow).mean(axis=1, keepdims=True))  # which keeps the determinant
         return self
 
     def _instrument_blur(self, means: Array) -> Array:
@@ -80,30 +83,32 @@ class SkinDensity(BaseEstimator):
         blur = covariances / (4 * means[:, :, None] * means[:, None, :])
         return self.tolerance * blur + 1e-8 * np.eye(means.shape[1])
 
-    def _along_axes(self, roots: Array, noise: Array, components: Iterable[int]) -> Iterator[tuple[Array, Array]]:
-        """For each component, the spectra's coordinates about its mean and their variances: both (axis, spectrum).
+    def _allowances(self, roots: Array, noise: Array) -> Array:
+        """The variance that noise adds along every axis, shaped (component, spectrum)."""
+        return np.outer(self.mixture_.means_.mean(axis=1), self.noise_allowance * noise / roots.mean(axis=0)) ** 2
 
-        The same two arrays are filled each time, since allocating them anew takes longer than filling them.
+    def _log_terms(self, values: Array, noise: Array) -> Array:
+        """With coordinates c, variances v + s and the shared variance u, δ² = Σ c² / (v + s) is computed as
+
+        (|c|² - Σ c² (v - u) / (v + s)) / (u + s), which needs no narrow axis and so half of the products.
         """
-        lifted = np.vstack([roots.T, np.ones(len(roots))])  # a row of ones lets one product subtract the mean too
-        allowance = (self.noise_allowance * noise / lifted[:-1].mean(axis=0)) ** 2
-        coordinates, variances = np.empty((2, *roots.T.shape))
-        for component in components:
-            axes, mean = self.axes_[component], self.mixture_.means_[component]
-            np.matmul(np.column_stack([axes, -axes @ mean]), lifted, out=coordinates)
-            np.add(self.variances_[component, :, None], mean.mean() ** 2 * allowance, out=variances)
-            yield coordinates, variances
-
-    def _log_terms(self, roots: Array, noise: Array) -> Array:
-        distances = []
-        for coordinates, variances in self._along_axes(roots, noise, range(len(self.axes_))):
-            weighted = np.divide(coordinates, variances, out=variances)
-            distances.append(np.einsum("an,an->n", coordinates, weighted))
-        return self.mixture_.log_terms(np.array(distances))
+        lifted = np.ones((values.shape[1] + 1, len(values)))  # a row of ones lets a product subtract the mean too
+        roots, means = np.sqrt(values.T, out=lifted[:-1]), self.mixture_.means_
+        allowances, shared = self._allowances(roots, noise), self.variances_[:, :1]
+        squares = 4 * means**2 @ values.T + np.column_stack([-8 * means**3, 4 * (means**4).sum(axis=1)]) @ lifted
+        wide = self.variances_[:, -OWN_AXES:, None]
+        axes = self.axes_[:, -OWN_AXES:] * np.sqrt(wide - shared[..., None])
+        axes = np.concatenate([axes, -axes @ means[..., None]], axis=2)
+        coordinates, weighted = np.empty((2, OWN_AXES, len(values)))  # allocating anew takes longer than filling
+        for component in range(len(means)):
+            np.matmul(axes[component], lifted, out=coordinates)
+            np.divide(coordinates, np.add(wide[component], allowances[component], out=weighted), out=weighted)
+            squares[component] -= np.einsum("an,an->n", coordinates, weighted)
+        return self.mixture_.log_terms(squares / (shared + allowances))
 
     def log_density(self, values: Array, noise: Array) -> Array:
         """log f(√R), for spectra and their noise SDs in points."""
-        return log_sum(self._log_terms(np.sqrt(values), noise))
+        return log_sum(self._log_terms(values, noise))
 
     def log_tone_density(self, reds: Array) -> Array:
         """log f(√R680)."""
@@ -111,11 +116,13 @@ class SkinDensity(BaseEstimator):
 
     def _by_likeliest(self, values: Array, noise: Array) -> Iterator[tuple[int, Array, Array, Array]]:
         """Each component, the rows for which it is the likeliest, and their coordinates and variances."""
-        roots = np.sqrt(values)
-        likeliest = self._log_terms(roots, noise).argmax(axis=0)
+        likeliest = self._log_terms(values, noise).argmax(axis=0)
         for component in np.unique(likeliest):
             rows = np.flatnonzero(likeliest == component)
-            yield component, rows, *next(self._along_axes(roots[rows], noise[rows], [component]))
+            roots = np.sqrt(values[rows]).T
+            coordinates = self.axes_[component] @ (roots - self.mixture_.means_[component, :, None])
+            variances = self.variances_[component, :, None] + self._allowances(roots, noise[rows])[component]
+            yield component, rows, coordinates, variances
 
     def nearest(self, values: Array) -> Array:
         """The closest spectrum, in points, that is no further from the likeliest component than ordinary skin."""
@@ -132,14 +139,14 @@ class SkinDensity(BaseEstimator):
     def departure(self, values: Array, noise: Array) -> Departure:
         """Of all `BUMPS` b, the one of largest z² = (bᵀP(x - μ))² / bᵀPb under the likeliest component."""
         found = Departure(np.empty(len(values), int), np.empty(len(values)), np.empty(len(values)))
-        unseen = np.where(BUMPS[:, -values.shape[1] :].max(axis=1) < 1, np.inf, 0)  # bumps at missing bands
+        seen = np.flatnonzero(BUMPS[:, -values.shape[1] :].max(axis=1) == 1)  # those that peak at a band in hand
         for component, rows, coordinates, variances in self._by_likeliest(values, noise):
-            bumps = self.axes_[component] @ BUMPS[:, -values.shape[1] :].T
+            bumps = self.axes_[component] @ BUMPS[seen, -values.shape[1] :].T
             weighted = coordinates / variances
             matches = weighted.T @ bumps
-            heights = matches / ((1 / variances).T @ bumps**2 + unseen)
+            heights = matches / ((1 / variances).T @ bumps**2)
             explained = np.multiply(matches, heights, out=matches)
             best = np.arange(len(rows)), explained.argmax(axis=1)
-            found.bump[rows], found.height[rows] = best[1], heights[best]
+            found.bump[rows], found.height[rows] = seen[best[1]], heights[best]
             found.share[rows] = explained[best] / (coordinates * weighted).sum(axis=0)
         return found
