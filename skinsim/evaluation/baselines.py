@@ -1,52 +1,58 @@
-"""General-purpose outlier detectors from scikit-learn, as outside baselines."""
+"""Filters to compare with: any outlier detector of scikit-learn's, and the calibrated filter less one part."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from sklearn.base import clone
 
+from skinsim.core.constraints import RandomState, Share
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array
 from skinsim.filters.base import Scores, SpectrumFilter
 from skinsim.filters.calibrated import CalibratedFilter
-from skinsim.models.skin_density import RECORDS_PER_COMPONENT
-
-BASELINES = ("Gaussian", "Gaussian mixture", "LOF", "IsolationForest")
+from skinsim.models.skin_density import SkinDensity
 
 
 @dataclass(repr=False, eq=False)
 class Baseline(SpectrumFilter):
-    """One of `BASELINES` on √R, the calibrated filter's scale; the mixture has as many components as that filter.
+    """A `detector` with `score_samples`, on √R, the calibrated filter's scale. It gives verdicts but no reasons.
 
     The threshold rejects `alpha` of a fifth of the people, kept out of the fit. Training scores would
     flatter it, because a record's nearest neighbours are often the same person's.
     """
 
-    name: str
-    alpha: float
-    random_state: int
-
-    def _unfitted(self, records: int) -> Any:
-        # These are slow to import, and a run with checkpoints needs none.
-        from sklearn.decomposition import PCA
-        from sklearn.ensemble import IsolationForest
-        from sklearn.mixture import GaussianMixture
-        from sklearn.neighbors import LocalOutlierFactor
-        from sklearn.pipeline import make_pipeline
-
-        components = np.clip(records // RECORDS_PER_COMPONENT, 1, CalibratedFilter.n_components)
-        detectors = (
-            GaussianMixture(1, init_params="random", random_state=self.random_state),
-            GaussianMixture(components, tol=0.05, random_state=self.random_state),
-            make_pipeline(PCA(), LocalOutlierFactor(novelty=True, algorithm="kd_tree")),  # a rotation helps the tree
-            IsolationForest(random_state=self.random_state),
-        )
-        return detectors[BASELINES.index(self.name)]
+    detector: Any
+    alpha: Share = CalibratedFilter.alpha
+    random_state: RandomState = 0
 
     def _fit(self, values: Array, subjects: Array | None) -> None:
-        spare = held_out(people(values, subjects), 0.2, self.random_state)
-        self.detector_ = self._unfitted(len(values)).fit(np.sqrt(values[~spare]))
+        spare = held_out(people(values, subjects), 0.2, np.random.default_rng(self.random_state))
+        self.detector_ = clone(self.detector).fit(np.sqrt(values[~spare]))
         self.offset_ = float(np.quantile(self._scores(values[spare])["score"], self.alpha))
 
     def _scores(self, values: Array) -> Scores:
-        return {"score": self.detector_.score_samples(np.sqrt(values))}
+        return {"score": self.detector_.score_samples(np.sqrt(values)) if len(values) else np.empty(0)}
+
+
+@dataclass(repr=False, eq=False)
+class AblatedFilter(CalibratedFilter):
+    """The calibrated filter `without` one part, and calibrated again. To save time it is for all 31 bands only."""
+
+    takes_fewer_bands: ClassVar[bool] = False
+
+    without: Literal["blood test", "noise term", "instrument term", "tone scaling", "mixture"] | None = None
+
+    def _shortfalls(self, values: Array, noise: Array, mark: Array) -> Array:
+        return super()._shortfalls(values, noise, mark + 100 * (self.without == "blood test"))
+
+    def _unfitted_density(self) -> SkinDensity:
+        return SkinDensity(
+            1 if self.without == "mixture" else self.n_components,
+            SkinDensity.tolerance * (self.without != "instrument term"),
+            SkinDensity.noise_allowance * (self.without != "noise term"),
+        )
+
+    def _tone_kernels(self, tones: Array, person: Array) -> Array:
+        same_for_all = np.full_like(tones, np.median(tones))
+        return super()._tone_kernels(same_for_all if self.without == "tone scaling" else tones, person)

@@ -12,13 +12,13 @@ def make_fakes(
     shift_variance: float = SHIFT_VARIANCE,
     wiggle_variance: float = WIGGLE_VARIANCE,
     length_scale: float = LENGTH_SCALE,
-    amplitude: float = 1.0,
+    amplitude: Array | float = 1.0,
     seed: Seed = None,
 ) -> Array:
     """The published recipe: max(0, R + amplitude · (ε + Z)), in percent.
 
     ε ~ N(0, `shift_variance`) moves the whole spectrum, and Z is a Gaussian process with a
-    squared-exponential kernel of `wiggle_variance` and `length_scale` nm.
+    squared-exponential kernel of `wiggle_variance` and `length_scale` nm. `amplitude` may have an entry for each spectrum.
     """
     values = as_array(spectra)
     gaps = WAVELENGTHS[:, None] - WAVELENGTHS
@@ -26,4 +26,4 @@ def make_fakes(
     # Cholesky with a jitter, because the signs of eigenvectors, and so the draws, vary between machines.
     factor = np.linalg.cholesky(covariance + 1e-10 * np.eye(len(gaps)))
     noise = np.random.default_rng(seed).standard_normal(values.shape) @ factor.T
-    return np.maximum(values + amplitude * noise, 0)
+    return np.maximum(values + np.reshape(amplitude, (-1, 1)) * noise, 0)

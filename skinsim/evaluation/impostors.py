@@ -1,54 +1,50 @@
 """What is not skin, but may pass for it.
 
-Each of `CURVES` takes (n, 31) spectra in percent and returns the least-squares fit of its family to each: the
+Each of the named curves takes (n, 31) spectra in percent and returns the least-squares fit of its family to each: the
 closest that a curve without pigments can come to that skin.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
-from skinsim.core.spectra import WAVELENGTHS, Array
-
-POSITION = (WAVELENGTHS - 550) / 150
-LEVEL = np.ones(len(WAVELENGTHS))
-SIGMOIDS = [
-    1 / (1 + np.exp((centre - WAVELENGTHS) / width))
-    for centre in range(500, 700, 10)
-    for width in (6, 10, 15, 22, 35, 50, 80)
-]
-KINKS = [np.maximum(WAVELENGTHS - knee, 0) for knee in range(480, 660, 10)]
+from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array
 
 
-def best_fit(values: Array, designs: Iterable[Array]) -> Array:
-    """Each spectrum's projection on whichever (31, terms) design comes closest to it."""
-    bases = np.array([np.linalg.qr(design).Q for design in designs])
+def bend(knee: float) -> Array:
+    return np.maximum(WAVELENGTHS - knee, 0)
+
+
+def sigmoid(centre: float, width: float) -> Array:
+    return 1 / (1 + np.exp((centre - WAVELENGTHS) / width))
+
+
+def fit_curves(spectra: Spectra, degree: int, choices: Iterable[Sequence[Array]] = ((),)) -> Array:
+    """Each spectrum's least-squares fit by a polynomial plus the shapes of whichever of `choices` comes closest."""
+    values, powers = as_array(spectra), np.vander((WAVELENGTHS - 550) / 150, degree + 1)
+    bases = np.array([np.linalg.qr(np.column_stack([powers, *shapes])).Q for shapes in choices])
     coefficients = values @ bases
     best = np.square(coefficients).sum(axis=2).argmax(axis=0)
     return np.einsum("nbt,nt->nb", bases[best], coefficients[best, np.arange(len(values))])
 
 
-def polynomial(values: Array, degree: int) -> Array:
-    return best_fit(values, [np.vander(POSITION, degree + 1)])
-
-
-def exponential(values: Array) -> Array:
-    return np.exp(polynomial(np.log(values), 1))
-
-
-def one_of(values: Array, shapes: list[Array], beside: tuple[Array, ...]) -> Array:
-    return best_fit(values, (np.column_stack([*beside, shape]) for shape in shapes))
-
-
-CURVES: dict[str, Callable[[Array], Array]] = {
-    "line": partial(polynomial, degree=1),
-    "parabola": partial(polynomial, degree=2),
-    "exponential": exponential,
-    "sigmoid": partial(one_of, shapes=SIGMOIDS, beside=(LEVEL,)),
-    "polynomial of degree 8": partial(polynomial, degree=8),
-    "sigmoid on a slope": partial(one_of, shapes=SIGMOIDS, beside=(LEVEL, POSITION)),
-    "two lines": partial(one_of, shapes=KINKS, beside=(LEVEL, POSITION)),
+_SIGMOIDS = [[sigmoid(centre, width)] for centre in range(500, 700, 10) for width in (6, 10, 15, 22, 35, 50, 80)]
+SMOOTH_CURVES: dict[str, Callable[[Spectra], Array]] = {
+    "line": partial(fit_curves, degree=1),
+    "parabola": partial(fit_curves, degree=2),
+    "exponential": lambda spectra: np.exp(fit_curves(np.log(as_array(spectra)), 1)),
+    "sigmoid": partial(fit_curves, degree=0, choices=_SIGMOIDS),
+    "polynomial of degree 8": partial(fit_curves, degree=8),
+}
+# These bend or step where skin has its edge.
+BENT_CURVES: dict[str, Callable[[Spectra], Array]] = {
+    "two lines": partial(fit_curves, degree=1, choices=[[bend(575)]]),
+    "three lines": partial(fit_curves, degree=1, choices=list(combinations(map(bend, range(445, 680, 10)), 2))),
+    "bent parabola": partial(fit_curves, degree=2, choices=[[bend(575)]]),
+    "stepped parabola": partial(fit_curves, degree=2, choices=[[sigmoid(587, 8)]]),
+    "sigmoid on a slope": partial(fit_curves, degree=1, choices=[[sigmoid(587, 11)]]),
 }
 
 

@@ -36,15 +36,18 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
-        """Why each of these spectra is not accepted."""
+        """Why each of these spectra is rejected."""
         raise NotImplementedError
+
+    def _reasons_for(self, verdict: str, values: Array, scores: Scores) -> Array:
+        return self._reasons(values, scores)
 
     def _reported(self, values: Array, scores: Scores) -> Scores:
         """The scores that `explain` shows, with any that are not needed for a verdict."""
         return scores
 
-    def _withheld(self, values: Array, scores: Scores) -> dict[str, tuple[Array, Array]]:
-        """For each verdict that falls short of a rejection, its rows and their reasons."""
+    def _withheld(self, values: Array, scores: Scores) -> dict[str, Array]:
+        """For each verdict that falls short of a rejection, the spectra that get it unless they are accepted."""
         return {}
 
     def _on_bands(self, n_bands: int) -> Self:
@@ -84,6 +87,17 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """Whether each spectrum is accepted, for an array already known to be in percent."""
         return self.margins(values) >= 0
 
+    def verdicts(self, X: Spectra) -> pd.Categorical:
+        """The verdicts alone, for spectra already known to be in percent: faster than `explain`."""
+        values = as_array(X, self.takes_fewer_bands)
+        return self._on_bands(values.shape[1])._verdicts(values, self._scores_in_blocks(values))
+
+    def _verdicts(self, values: Array, scores: Scores) -> pd.Categorical:
+        cases = {"invalid": ~np.isfinite(values).all(axis=1), "accepted": scores["score"] >= self.offset_}
+        cases |= self._withheld(values, scores)
+        codes = np.select(list(cases.values()), list(map(VERDICTS.index, cases)), VERDICTS.index("rejected"))
+        return pd.Categorical.from_codes(codes, VERDICTS)
+
     def explain(self, X: Spectra, check_units: bool = True) -> pd.DataFrame:
         """One row per spectrum: id, verdict, reason, indices, scores and the input's other columns.
 
@@ -91,22 +105,20 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """
         values = (as_percent if check_units else as_array)(X, self.takes_fewer_bands)
         scores, judge = self._scores_in_blocks(values), self._on_bands(values.shape[1])
-        physical, invalid = is_physical(values), ~np.isfinite(values).all(axis=1)
-        codes = np.where(scores["score"] >= judge.offset_, VERDICTS.index("accepted"), VERDICTS.index("rejected"))
-        codes[invalid] = VERDICTS.index("invalid")
+        verdicts = judge._verdicts(values, scores)
+        unphysical, invalid = ~is_physical(values) & (verdicts != "undecided"), verdicts == "invalid"
 
         reasons = np.full(len(values), "", dtype=object)
-        reasons[~physical] = unphysical_reasons(X, values, ~physical)
-        for verdict, (rows, why) in judge._withheld(values, scores).items():
-            codes[rows], reasons[rows] = VERDICTS.index(verdict), why
-        if (rejected := physical & (codes == VERDICTS.index("rejected"))).any():
-            own_scores = {name: column[rejected] for name, column in scores.items()}
-            reasons[rejected] = judge._reasons(values[rejected], own_scores)
+        reasons[unphysical] = unphysical_reasons(X, values, unphysical)
+        for verdict in ("rejected", "undecided", "uncovered"):
+            if (rows := (verdicts == verdict) & ~unphysical).any():
+                own_scores = {name: column[rows] for name, column in scores.items()}
+                reasons[rows] = judge._reasons_for(verdict, values[rows], own_scores)
 
         carried, ids = carried_columns(X), own_ids(X)
         columns = {
             "id": np.arange(1, len(values) + 1) if ids is None else ids,
-            "verdict": pd.Categorical.from_codes(codes, VERDICTS),
+            "verdict": verdicts,
             "reason": reasons,
             "melanin_index": density_gap(100, reds(values)),
             "erythema_index": density_gap(reds(values), greens(values)),

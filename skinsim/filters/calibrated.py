@@ -30,7 +30,7 @@ LEAST_REDNESS = 1.2  # R680 / R560. Melanin and blood both absorb more green tha
 MOST_NOISE = 0.8  # points
 FAULTY_SHARE = 0.025  # of the reference, that any one requirement may fault
 CLEAR_MISS = 5.0  # in noise SDs: noise does not explain a requirement missed by more
-SHAPE_ROOM = 0.15  # for each point of noise: how far below the threshold the shape of an undecided spectrum may score
+SHAPE_ROOM = 0.25  # for each point of noise: how far below the threshold the shape of an undecided spectrum may score
 # How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
 # spectrum down shrinks its faults, so it gets less room.
 PLAUSIBLE_NATS = np.array([20.0, 35.0])
@@ -54,7 +54,6 @@ class CalibratedFilter(SpectrumFilter):
     """
 
     takes_fewer_bands: ClassVar[bool] = True
-    most_missing: ClassVar[int] = MOST_MISSING
     n_folds: ClassVar[int] = 5
 
     alpha: Share = 0.05
@@ -94,7 +93,7 @@ class CalibratedFilter(SpectrumFilter):
         ranked = spare if self.split else ~spare
 
         self.shorter_: tuple[Self, ...] = ()  # the same filter for spectra that lack one band, two bands, ...
-        versions = [self, *(copy(self) for _ in range(self.most_missing))]
+        versions = [self, *(copy(self) for _ in range(MOST_MISSING * self.takes_fewer_bands))]
         for missing, version in enumerate(versions):
             scores = np.empty(len(values))
             scores[~spare] = version._learn(known[:, missing:], folds, densities, kernels)
@@ -188,25 +187,26 @@ class CalibratedFilter(SpectrumFilter):
         with np.errstate(over="ignore"):
             return np.minimum(haemoglobin.usual_mark(values) / 4, MOST_NOISE / 2)
 
-    def _withheld(self, values: Array, scores: Scores) -> dict[str, tuple[Array, Array]]:
+    def _withheld(self, values: Array, scores: Scores) -> dict[str, Array]:
         noise, gaps, shape = scores["noise"], scores["tone_gap"], scores["shape"]
-        miss, too_noisy = np.maximum(scores["blood"], scores["redness"]), scores["excess"] > 0
-        failed = scores["score"] < self.offset_
-        # Noise can cause a miss, take a dark band below zero, or spoil a shape by a little.
-        suspect = too_noisy | (miss > 0) | (values.min(axis=1) <= 0) | (noise > self._noise_needed(values))
-        in_doubt = failed & suspect & (miss < CLEAR_MISS) & (np.abs(values - 50).max(axis=1) < 50 + CLEAR_MISS * noise)
+        miss = np.maximum(scores["blood"], scores["redness"])
         plausible = shape >= self.offset_ - SHAPE_ROOM * np.minimum(noise, MOST_NOISE)
-        in_doubt &= plausible | (gaps != 0)
+        # Noise can cause a small miss, spoil a shape by a little, or take a dark band just below zero.
+        in_doubt = (scores["score"] < self.offset_) & (plausible | (gaps != 0)) & (miss < CLEAR_MISS)
+        in_doubt &= (miss > 0) | (noise > self._noise_needed(values))
+        in_doubt[in_doubt] = np.abs(values[in_doubt] - 50).max(axis=1) < 50 + CLEAR_MISS * noise[in_doubt]
         in_doubt[in_doubt] = haemoglobin.noise_may_hide_blood(values[in_doubt], noise[in_doubt])
 
         lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
-        uncovered = failed & (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0)) & (scores["score"] > -np.inf)
-        undecided = in_doubt & plausible & ~uncovered
-        excess = np.maximum(noise[undecided] / self._noise_needed(values[undecided]), 2)
-        return {
-            "undecided": (undecided, causes.noise_words(excess, too_noisy[undecided])),
-            "uncovered": (uncovered, causes.tone_words(gaps[uncovered], self.tone_range_)),
-        }
+        uncovered = (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0)) & (scores["score"] > -np.inf)
+        return {"uncovered": uncovered, "undecided": in_doubt & plausible}
+
+    def _reasons_for(self, verdict: str, values: Array, scores: Scores) -> Array:
+        if verdict == "undecided":
+            return causes.noise_words(scores["noise"] / self._noise_needed(values), scores["excess"] > 0)
+        if verdict == "uncovered":
+            return causes.tone_words(scores["tone_gap"], self.tone_range_)
+        return self._reasons(values, scores)
 
     def _reasons(self, values: Array, scores: Scores) -> Array:
         missed, misshapen = np.array([scores["blood"], scores["redness"]]) > 0, scores["shape"] < self.offset_

@@ -6,7 +6,7 @@ import numpy as np
 
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.filters.verdicts import phrases
-from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, detail, edge, edge_shifts, usual_mark
+from skinsim.models.haemoglobin import EDGE_NM, SHIFTS, contrasts, detail, edge_shifts, usual_mark
 from skinsim.models.skin_density import BUMPS, Departure
 
 CLEAR_SHARE = 0.6  # a bump that explains this much of a wrong shape is named, whatever else it spoils
@@ -28,7 +28,7 @@ def find_causes(values: Array, noise: Array, missed: Array, misshapen: Array, de
     shifts[bloodless] = edge_shifts(values[bloodless], noise[bloodless])
     in_order = {
         Cause.SHIFTED_EDGE: shifts >= 0,
-        Cause.NO_EDGE: bloodless & (edge(values) < faint + noise),
+        Cause.NO_EDGE: bloodless & (values @ contrasts(values.shape[1])[0] < faint + noise),
         Cause.GREY: grey,
         Cause.BEND: bloodless & ~misshapen,
         Cause.HIGH: departure.height > 0,
@@ -63,7 +63,7 @@ def noise_words(excess: Array, too_noisy: Array) -> Array:
         where = "" if at_any_tone else " at this tone"
         return f"too noisy to judge{where}: 1/{2**halvings} of the noise should settle it"
 
-    return phrases(wording, np.ceil(np.log2(excess)).astype(int), too_noisy.astype(int))
+    return phrases(wording, np.ceil(np.log2(np.maximum(excess, 2))).astype(int), too_noisy.astype(int))
 
 
 def tone_words(gaps: Array, tone_range: Array) -> Array:

@@ -37,7 +37,14 @@ def tone_kernels(tones: Array, person: Array, knots: Array) -> Array:
 
 
 def local_quantiles(scores: Array, kernels: Array, tail: float) -> Array:
-    """The `tail` quantile and the median of the scores under each kernel, shaped (2, kernel)."""
+    """The `tail` quantile and the median of the scores under each kernel, shaped (2, kernel).
+
+    The tail is taken half a standard error lower, so that a thinly covered tone gets the benefit of the doubt.
+    """
     order = np.argsort(scores)
-    ranked, sums = scores[order], (np.cumsum(kernel[order]) for kernel in kernels)
-    return np.transpose([np.interp([tail * reached[-1], reached[-1] / 2], reached, ranked) for reached in sums])
+    ranked, quantiles = scores[order], []
+    for kernel in kernels:
+        reached = np.cumsum(kernel[order])
+        expected = tail * reached[-1]  # people in the tail
+        quantiles.append(np.interp([expected - np.sqrt(expected) / 2, reached[-1] / 2], reached, ranked))
+    return np.transpose(quantiles)

@@ -17,7 +17,7 @@ from skinsim.models.instruments import correlation
 EDGE_NM = 580  # where haemoglobin's absorption ends
 OXYGENATION = 0.75
 SHIFTS = np.array([-40, -30, -20, -10, 10, 20, 30, 40])  # nm
-BREAKS, EDGE_BREAKS = range(435, 680, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
+BREAKS, EDGE_BREAKS = range(445, 590, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
 SIGMOIDS = list(product(range(580, 605, 5), (5, 9, 13, 20)))  # centres and widths in nm
 SORET_NM, SORET_NOISE = 500, 0.15  # where the Soret band ends, and the noise in points that begins to hide it
 WAVE_SD, WAVE_NM = 3.0, 50  # melanin and scattering leave broad waves of their own, in multiples of the noise
@@ -37,7 +37,8 @@ def template(shift: int = 0) -> Array:
 def rivals(n_bands: int) -> Array:
     """For each family of curves without pigments, the projection that removes it: (rival, band, band).
 
-    The first is a polynomial of degree eight. The others add to a cubic either two bends or steps, or a sigmoid.
+    The first is a polynomial of degree eight. The others add to a cubic either two bends or steps, or a sigmoid, or
+    any values at all from the edge on.
     """
     nm = WAVELENGTHS[-n_bands:]
     powers = np.vander((nm - 550) / 150, 9, increasing=True)
@@ -45,6 +46,7 @@ def rivals(n_bands: int) -> Array:
     additions = [powers[:, 4:]]
     additions += [np.hstack([powers[:, :2] * (nm > at)[:, None] for at in pair]) for pair in pairs]
     additions += [1 / (1 + np.exp((centre - nm) / width)) for centre, width in SIGMOIDS]
+    additions.append(np.eye(n_bands)[:, nm >= min(EDGE_BREAKS)])
     return np.array([_remover(np.column_stack([powers[:, :4], addition])) for addition in additions])
 
 
@@ -52,6 +54,10 @@ def _remover(design: Array) -> Array:
     directions, sizes, _ = np.linalg.svd(design, full_matrices=False)
     basis = directions[:, sizes > 1e-9]
     return np.eye(len(design)) - basis @ basis.T
+
+
+def _beyond_parabola(n_bands: int) -> Array:
+    return _remover(np.vander(np.arange(n_bands), 3)) @ template()[-n_bands:]
 
 
 @cache
@@ -82,15 +88,11 @@ def usual_mark(values: Array) -> Array:
     return np.maximum(20 * red * red * red, 0.05)
 
 
-def edge(values: Array) -> Array:
-    """What the polynomial alone leaves of the template: mostly the edge, which a bend imitates."""
-    return values @ contrasts(values.shape[1])[0]
-
-
 def noise_may_hide_blood(values: Array, noise: Array) -> Array:
-    """Not if the edge falls clearly short of skin's, nor if the "noise" is only the corners of a rival's own curve."""
-    possible = edge(values) + 3 * noise > usual_mark(values) / 2
-    left = [np.square(values[possible] @ remover).mean(axis=1) for remover in rivals(values.shape[1])]
+    """Not if even a parabola leaves too little of the template, nor if the "noise" is the corners of a rival's curve."""
+    broad = _beyond_parabola(values.shape[1])
+    possible = values @ broad / np.linalg.norm(broad) + 2.5 * noise > 2 * usual_mark(values)
+    left = [np.square(values[possible] @ remover).sum(axis=1) / remover.trace() for remover in rivals(values.shape[1])]
     possible[possible] = np.sqrt(np.min(left, axis=0)) > noise[possible] / 3
     return possible
 
@@ -110,7 +112,6 @@ def edge_shifts(values: Array, noise: Array) -> Array:
 
 def with_blood(values: Array) -> Array:
     """The spectra with enough of the template added to give them half of the usual mark."""
-    weights, sketch = contrasts(values.shape[1]), template()[-values.shape[1] :]
-    bands = sketch - np.polynomial.Polynomial.fit(range(len(sketch)), sketch, 3)(np.arange(len(sketch)))
+    weights, bands = contrasts(values.shape[1]), _beyond_parabola(values.shape[1])
     amounts = ((usual_mark(values)[:, None] / 2 - values @ weights.T) / (weights @ bands)).max(axis=1)
     return values + np.outer(np.maximum(amounts, 0), bands)

@@ -11,10 +11,10 @@ SHIFT = 3.0  # nm
 BANDWIDTH = 15.0  # nm², change in the variance of the passband
 GAIN = 0.3  # this and the next four are shares of the reflectance
 TILT = 0.08
-WAVINESS = 0.015
+WAVINESS = 0.01
 ROLL_OFF = 0.05
-OXYGEN = 0.15  # times the change in log R from half of the blood's oxygen, as by posture or pressure
-GRAIN = 0.025  # points per √point, independent between bands
+OXYGEN = 0.12  # times the change in log R from half of the blood's oxygen, as by posture or pressure
+GRAIN = 0.028  # points per √point, independent between bands
 
 
 def correlation(length: float) -> Array:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skinsim.core.indices import RED, melanin_index
+from skinsim.core.indices import RED, erythema_index, melanin_index
 from skinsim.core.people import person_weights
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.models.instruments import instrument_covariance
@@ -36,9 +37,14 @@ def tone_weights(tones: Array, person: Array) -> Array:
     return weights / (5 + np.bincount(bins, weights)[bins])
 
 
+def _slices(keys: Array, weights: Array, count: int) -> Array:
+    """Numbers from 0 for `count` slices of equal weight."""
+    return np.digitize(keys, np.quantile(keys, np.arange(1, count) / count, weights=weights, method="inverted_cdf"))
+
+
 @dataclass(repr=False, eq=False)
 class SkinDensity(BaseEstimator):
-    """f(x) = Σₖ πₖ t₃(x; μₖ, Σₖ), where Σₖ is the scatter of x = √R plus `tolerance` times that of instruments.
+    """f(x) = Σₖ πₖ t₄(x; μₖ, Σₖ), where Σₖ is the scatter of x = √R plus `tolerance` times that of instruments.
 
     For a spectrum with noise σ, each distance is taken under Σₖ + (`noise_allowance` · σ · μ̄ₖ / x̄)² Dₖ.
     Dₖ = diag(1 / 4μₖ²) is white noise in R on the scale of roots, and the ratio of means over the bands carries
@@ -47,7 +53,7 @@ class SkinDensity(BaseEstimator):
 
     n_components: int
     tolerance: float = 1.0
-    noise_allowance: float = 1.5  # over 1, since the noise adds to the distance in every direction
+    noise_allowance: float = 1.42  # over 1, since the noise adds to the distance in every direction
 
     def fit(self, values: Array, person: Array, rng: np.random.Generator) -> Self:
         tones = melanin_index(values)
@@ -57,9 +63,12 @@ class SkinDensity(BaseEstimator):
             kept = rng.random(len(values)) < chances
             values, tones, weights = values[kept], tones[kept], (weights / chances)[kept]
         count = max(min(self.n_components, len(values) // RECORDS_PER_COMPONENT), 1)
-        edges = np.quantile(tones, np.arange(count) / count, weights=weights, method="inverted_cdf")
-        self.mixture_ = StudentMixture(freedom=3, shrinkage=20, n_steps=5)
-        self.mixture_.fit(np.sqrt(values), np.digitize(tones, edges), weights, self._instrument_blur)
+        labels = 2 * _slices(tones, weights, ceil(count / 2))
+        for label in np.unique(labels)[count % 2 :]:  # each tone starts with a paler and a redder component
+            rows = labels == label
+            labels[rows] += _slices(erythema_index(values[rows]), weights[rows], 2)
+        self.mixture_ = StudentMixture(freedom=4, shrinkage=20, n_steps=5)
+        self.mixture_.fit(np.sqrt(values), labels, weights, self._instrument_blur)
         return self._diagonalised()
 
     def on_last(self, n_bands: int) -> Self:
