@@ -1,7 +1,9 @@
 """One number for a set of spectra: are they skin, and are they everybody's? docs/score.md has the method."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -28,13 +30,14 @@ LEAST_NOISE = 0.1  # points, as in measured skin. A cleaner set would gain by ad
 MOST_RIPPLE = 0.3  # points; a larger ripple is a fault in itself, and stays wherever it does harm
 MOST_TRIED = 4000  # spectra on which the conventions are chosen
 SMALL_SET = 100  # spectra, whose reach is much luck. Fidelity has as much say as the score in their conventions.
-NEARLY_BEST = 0.98  # a smaller conversion is preferred if it gives this share of the best merit
+NEARLY_BEST = 0.99  # a smaller conversion is preferred if it gives this share of the best merit
+REDRAWS = 6  # of the noise, for the intervals
 LEVEL = 0.95
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A set's table, with a row for each tone and `all`, and the jackknife's deviations of each row's score."""
+    """A set's table, with a row for each tone and `all`, and deviations whose squares sum to each score's variance."""
 
     table: pd.DataFrame
     deviations: Array
@@ -81,7 +84,7 @@ class Scorer(BaseEstimator):
         records = self.records_[:, -sample.values.shape[1] :]
         balls = self.balls_ if records.shape == self.records_.shape else Neighbourhoods().fit(records, self.person_)
         quiet, noise = denoised(sample.values, LEAST_NOISE)
-        smooth = self._without_ripple(quiet, NoiseGauge().fit(records))
+        smooth = self._without_ripple(quiet, gauge := NoiseGauge().fit(records))
         distinct = are_distinct(smooth, noise)
         surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], balls)
         values, given = converted(smooth, surface, passband), sample.values[distinct]
@@ -89,11 +92,12 @@ class Scorer(BaseEstimator):
         tallies = self._tallies(values, distinct.cumsum() - 1, [distinct, sample.times])
         inside = balls.count(values[distinct])
         tally, near = tallies.sum(axis=0), inside.sum(axis=0)
-        estimate = self._measures(tally, near, balls.weights_, sample.failed)
-        kept = [balls.weights_ * (balls.person_ % GROUPS != group)[:, None] for group in range(GROUPS)]
-        cases = zip(tally - tallies, near - inside, kept, strict=True)
-        left_out = np.ma.masked_invalid([self._measures(*case, sample.failed) for case in cases])
-        deviations = (left_out - left_out.mean(axis=0)).filled(0) * np.sqrt(1 - 1 / GROUPS)
+        measured = partial(self._measures, failed=sample.failed)
+        estimate = measured(tally, near, balls.weights_)
+        others = [balls.weights_ * (balls.person_ % GROUPS != group)[:, None] for group in range(GROUPS)]
+        left_out = list(map(measured, tally - tallies, near - inside, others))
+        redrawn = [measured(fresh, near, balls.weights_) for fresh in self._redrawn(values[distinct], noise, gauge)]
+        deviations = np.concatenate([_spread(left_out, 1 - 1 / GROUPS), _spread(redrawn, 1 / (REDRAWS - 1))])
 
         table = pd.DataFrame({"tone": [*TONES, "all"], "n": [*sample.tone_counts, sample.tone_counts.sum()]})
         counts = self._counts(values[distinct], given + surface, are_copies(given, records))
@@ -108,28 +112,36 @@ class Scorer(BaseEstimator):
     def _without_ripple(self, values: Array, gauge: NoiseGauge) -> Array:
         """The filter would take a ripple that the rows share for noise, and forgive their other faults for it."""
         smooth = values - values @ gauge.directions_ @ gauge.directions_.T
-        harms = self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
-        return np.where((harms & (gauge.estimate(values) > MOST_RIPPLE))[:, None], values, smooth)
+        if (stays := gauge.estimate(values) > MOST_RIPPLE).any():
+            stays &= self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
+        return np.where(stays[:, None], values, smooth)
 
     def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
         """The surface and the passband to add."""
         merits, rows = {}, np.arange(len(values))
         # Only tones that the set has at any surface have a say, so none is added just to push rows into another.
         sizes = [np.bincount(tone_codes(values + surface), minlength=len(TONES)) for surface in SURFACES]
-        say = np.min(sizes, axis=0).clip(0, FULL_TONE)
+        say = np.min(sizes, axis=0).clip(0, 10)
         for surface in SURFACES:
             near = balls.count(values + surface).sum(axis=0)  # the passband hardly moves a spectrum
             for passband in PASSBANDS:
-                tally = self._tallies(converted(values, surface, passband), rows, [rows >= 0]).sum(axis=0)
+                tally = self._tallies(converted(values, surface, passband), rows, [1]).sum(axis=0)
                 _, fidelity, _, score = np.nan_to_num(self._measures(tally, near, balls.weights_)[:, :-1])
                 merits[surface, passband] = say @ (score + fidelity * SMALL_SET / len(values))
         return next(pair for pair, merit in merits.items() if merit >= NEARLY_BEST * max(merits.values()))
 
-    def _tallies(self, values: Array, places: Array, weightings: list[Array]) -> Array:
+    def _tallies(self, values: Array, places: Array, weightings: list[Array | float]) -> Array:
         """By group, weighting and tone: how many spectra there are, and how many pass at `alpha` and at `alphas_`."""
         passes = self.filter_.p_values(as_table(values))[:, None] > [-1, self.alpha, *self.alphas_]
         kinds = np.eye(GROUPS * len(TONES))[:, places % GROUPS * len(TONES) + tone_codes(values)]
         return np.stack([(kinds * weights @ passes).reshape(GROUPS, len(TONES), -1) for weights in weightings], axis=1)
+
+    def _redrawn(self, values: Array, noise: float, gauge: NoiseGauge) -> Iterator[Array]:
+        """Tallies under fresh noise. Rows that are denoised together share an error, which the jackknife misses."""
+        some = values[:MOST_TRIED]
+        for errors in np.random.default_rng(0).normal(0, max(noise, LEAST_NOISE / 8), (REDRAWS, *some.shape)):
+            again = self._without_ripple(denoised(some + errors, LEAST_NOISE)[0], gauge)
+            yield self._tallies(again, np.arange(len(some)), [len(values) / len(some)]).sum(axis=0)
 
     def _measures(self, tally: Array, near: Array, weights: Array, failed: float = 0) -> Array:
         """`MEASURES` for each tone and for all, from the tallies and the spectra in each ball, both by tone."""
@@ -139,7 +151,7 @@ class Scorer(BaseEstimator):
             fidelity = np.minimum(shares[..., 1:] / (1 - self.alphas_), 1).mean(axis=2).min(axis=0) * (1 - failed)
             # Spectra of other tones count in a ball, but not so many that a few strays could claim a whole tone.
             own, most = (near * (weights > 0)).sum(axis=1), ((weights > 0) @ size * SHARE_OF_TONE).astype(int)
-            reach = chance_of_reaching(np.minimum(near.sum(axis=1), own + most), int(size.sum())) @ weights / people
+            reach = chance_of_reaching(np.minimum(near.sum(axis=1), own + most), round(size.sum())) @ weights / people
             # What a single spectrum of the tone reaches takes no variety, and earns nothing.
             reach_of_one = (near * weights).sum(axis=0) / people / size
             score = np.nan_to_num(fidelity * ((reach - reach_of_one) / (1 - reach_of_one)).round(12).clip(0, 1)) + 0.0
@@ -182,6 +194,12 @@ class Scorer(BaseEstimator):
         low[:, -1] = np.minimum(low[:, -1], estimate[:, -1] - below)
         high[:, -1] = np.maximum(high[:, -1], estimate[:, -1] + above)
         return low.clip(0, estimate), high.clip(estimate, 1)
+
+
+def _spread(estimates: list[Array], factor: float) -> Array:
+    """Deviations whose squares sum to a variance."""
+    known = np.ma.masked_invalid(estimates)
+    return (known - known.mean(axis=0)).filled(0) * np.sqrt(factor)
 
 
 def _commonest(reasons: pd.Series) -> str | None:
