@@ -62,6 +62,7 @@ def fairness(seed: int = 0) -> Iterator[Row]:
     families = {
         "People; less 3 points; with noise of SD 0.3": [real, real - 3, noisy(real, 0.3)],
         "People from 450 nm; of one tone": [as_table(real[:, 5:]), real[tone_class(real).codes == 1]],
+        "The physical generator": [skinsim.generate(4000, method="physical", reference="half.parquet")],
         "Kubelka-Munk; through a 10 nm passband": [model, converted(model, passband=17)],
         "Kubelka-Munk blurred by 10 nm; with noise of SD 0.1; 0.4": [
             gaussian_filter1d(model, 1, mode="nearest"),

@@ -73,6 +73,7 @@ def of_model(overall):
 def test_real_people_score_high_and_well_above_a_physical_model(of_people, of_model):
     assert of_people["score"] >= 0.85
     assert of_people["real_people"] == pytest.approx(of_people["score"], abs=0.08)
+    assert of_model["undecided"] == 0
     assert 0.15 < of_model["score"] < of_people["score"] - 0.15
 
 
@@ -92,6 +93,7 @@ def test_the_passband_does_not_matter_and_blur_buys_nothing(overall):
 def test_noise_costs_real_people_little(overall, real, of_people, sd):
     found = overall(noisy(real, sd))
     assert found["score"] >= max(0.85, of_people["score"] - 0.08)
+    assert found["rejected"] <= 0.05
     assert found["noise"] == pytest.approx(np.sqrt(np.mean(np.square(sd))), abs=0.08)
 
 

@@ -18,7 +18,7 @@ from skinsim.core.spectra import Array, Spectra, as_array, as_percent, as_table
 from skinsim.core.threads import one_thread
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.noise import NoiseGauge
-from skinsim.simulators.conventions import PASSBANDS, SURFACES, converted, denoised
+from skinsim.simulators.conventions import FEWEST, PASSBANDS, SURFACES, converted, denoised
 from skinsim.simulators.reach import GROUPS, SHARE_OF_TONE, Neighbourhoods, chance_of_reaching
 from skinsim.simulators.sample import Sample, are_copies, are_distinct, distinct_sample, tone_codes
 
@@ -100,7 +100,10 @@ class Scorer(BaseEstimator):
         deviations = np.concatenate([_spread(left_out, 1 - 1 / GROUPS), _spread(redrawn, 1 / (REDRAWS - 1))])
 
         table = pd.DataFrame({"tone": [*TONES, "all"], "n": [*sample.tone_counts, sample.tone_counts.sum()]})
-        counts = self._counts(values[distinct], given + surface, are_copies(given, records))
+        is_clean = len(quiet) >= FEWEST and noise < LEAST_NOISE / 2  # so its fine detail is no cause for doubt
+        counts = self._counts(
+            values[distinct], values[distinct] if is_clean else given + surface, are_copies(given, records)
+        )
         lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), counts)
         for name, share, low, high in zip(MEASURES, estimate, lows, highs, strict=True):
             table[[name, f"{name}_low", f"{name}_high"]] = np.transpose([share, low, high])
