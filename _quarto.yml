@@ -1,6 +1,9 @@
 project:
   output-dir: output/report
   render: [index.qmd]
+  resources: [notebooks/*.qmd]  # so that `quarto preview` sees an edit to a chapter
+  pre-render: notebooks/assets/plain_quarto.py before
+  post-render: notebooks/assets/plain_quarto.py after
 
 bibliography: notebooks/assets/references.bib
 link-citations: true
@@ -14,6 +17,7 @@ execute:
 format:
   html:
     theme: [default, notebooks/assets/paper.scss]
+    css: notebooks/assets/maths.css
     toc: true
     toc-location: left
     code-fold: true

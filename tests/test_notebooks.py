@@ -20,8 +20,7 @@ from tiny_paper import cell, contents, write_sources
 from skinsim.cli import main
 from skinsim.paper.chapters import SOURCES, chapter_names
 from skinsim.render import qmd
-from skinsim.render.export import write_notebooks
-from skinsim.render.notebooks import convert, read_sources
+from skinsim.render.notebooks import convert, read_sources, write_notebooks
 from skinsim.settings import Settings
 
 QUARTO_MARKUP = r":::|@(?:sec|fig|tbl|eq)-|\[-?@|\{#|\{\.|\{python\}|\{\{<|#\|"
@@ -104,7 +103,7 @@ PIECES = [":::", "::: a", "::: {#fig-a}", "`{python} when(x)`", "```{python}", "
 @given(st.lists(st.sampled_from([*PIECES, "`{python} x`", "<!--", "-->", "$$", "    x", "> x"]), max_size=25))
 def test_parsing_loses_no_words(lines):
     def words(node):
-        return getattr(node, "text", None) or getattr(node, "source", None) or getattr(node, "condition", None) or ""
+        return node.condition or "" if isinstance(node, qmd.Div) else node.text
 
     text = "\n".join(lines) + "\n"
     assert sum(words(node).count("x") for node in qmd.walk(qmd.parse(text))) == text.count("x")
@@ -221,12 +220,16 @@ def test_so_is_one_that_papermill_injects(jupyter, cells):
 SETUP, CHAPTERS = read_sources(SOURCES)
 
 
+def expressions_in(prose):
+    return [expression.strip() for expression in qmd.INLINE.findall(prose.text)]
+
+
 def code_of(nodes):
     for node in qmd.walk(nodes):
         if isinstance(node, qmd.Cell):
             yield node.code
         else:
-            expressions = node.expressions if isinstance(node, qmd.Prose) else filter(None, [node.condition])
+            expressions = expressions_in(node) if isinstance(node, qmd.Prose) else filter(None, [node.condition])
             yield from (f"print({expression})  # noqa: E501" for expression in expressions)
 
 
@@ -248,7 +251,7 @@ def test_ruff_passes_the_chapters_code(name):
 @pytest.mark.parametrize("name", CHAPTERS)
 def test_a_chapter_keeps_logic_out_of_its_prose_and_parameters_names_for_parameters(name):
     prose = [node for node in qmd.walk(CHAPTERS[name]) if isinstance(node, qmd.Prose)]
-    assert [expression for node in prose for expression in node.expressions if len(expression) > 80] == []
+    assert [expression for node in prose for expression in expressions_in(node) if len(expression) > 80] == []
     reserved = {*Settings.model_fields, "study", "settings"}
     assert sorted(reserved.intersection(names_set_by(CHAPTERS[name]))) == []
 

@@ -1,5 +1,6 @@
 """`skinsim report` on tiny chapters: what reaches the page, and that nothing of the user's is lost."""
 
+import hashlib
 import json
 import logging
 import os
@@ -17,12 +18,13 @@ import nbformat
 import psutil
 import pytest
 from bs4 import BeautifulSoup
-from PIL import Image, PngImagePlugin
 from tiny_paper import cell, contents, write_sources
 
 import skinsim
 from skinsim.core.errors import InputError
-from skinsim.render import ownership, publishing, runner
+from skinsim.paper.chapters import SOURCES, chosen_chapters
+from skinsim.render import publishing, runner
+from skinsim.render.tether import TETHERED
 
 MARKUP = "<b>x</b> **b** `c` $d$ {{< env HOME >}} @fig-dot {0} :::"
 FIRST = f"""
@@ -62,6 +64,14 @@ The count is `{{python}} count`.
 
 ::: callout-note
 {cell("Markdown('An output that cites @sec-two.')")}
+:::
+
+::: {{.content-visible when-format="html"}}
+On the screen.
+:::
+
+::: {{.content-hidden when-format="html"}}
+Never on the screen: `{{python}} count`.
 :::
 
 {cell("#| error: true", "1 / 0")}
@@ -104,7 +114,7 @@ def test_the_page_has_the_runs_values_and_only_the_blocks_that_apply(rendered):
     assert "The seed is 3" in text and f"the user wrote {MARKUP}. See Section 2, too (Abel" in text
     assert "Shown, with Figure 1." in text and "Figure 1: The count is 42." in text
     assert "An output that cites Section 2." in text and "ZeroDivisionError: division by zero" in text
-    assert "Total 3 of one, two, three and blue." in text
+    assert "Total 3 of one, two, three and blue." in text and "On the screen." in text
     assert "Never" not in text and "never printed" not in text
 
 
@@ -124,7 +134,7 @@ def test_readers_get_notebooks_without_quartos_markup(rendered):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = "\n".join(output.get("data", {}).get("text/markdown", "") for output in outputs)
     assert "An output that cites Section [“Two”](two.ipynb)." in shown and "Shown, with Figure [*dot*]" in shown
-    assert not re.search(r"Never said|never printed|vnd\.skinsim|@sec|@many", json.dumps(outputs))
+    assert not re.search(r"Never|never printed|vnd\.skinsim|@sec|@many", json.dumps(outputs))
     assert str(output) not in nbformat.writes(notebook)
     assert (output / "report" / "downloads" / "figures" / "dot.png").is_file()
 
@@ -139,27 +149,66 @@ def test_plain_quarto_gives_the_same_page_and_its_folder_is_still_skinsims(rende
         command = ["quarto", "render", "-P", parameter]
         return subprocess.run(command, cwd=sources, env=environment, capture_output=True, text=True)
 
+    def git(*arguments):
+        return subprocess.run(["git", *arguments], cwd=sources, capture_output=True, text=True, check=True).stdout
+
+    shutil.copy(SOURCES / ".gitignore", sources)
+    git("init"), git("add", ".")
+    before = git("status", "--short")
     assert "Did you mean 'seed'" in quarto("sede:3").stderr
-    assert quarto("seed:3").returncode == 0
+    write(sources / "output", {"figures/mine.png": "mine"})
+    assert (result := quarto("seed:3")).returncode == 0, result.stderr
+    assert git("status", "--short") == before
     plain, expected = page_text(sources / "output"), page_text(rendered[1])
     assert plain.startswith(expected.partition("ZeroDivisionError")[0])
     assert plain.endswith(expected.partition("division by zero")[2])
+
+    page, figure = sources / "output" / "report" / "index.html", sources / "output" / "figures" / "dot.png"
+    drawn, shown = figure.read_bytes(), page.read_bytes()
+    figure.write_text("edited"), page.write_text("edited")
+    assert re.search(r"would overwrite \S*dot\.png, \S*index\.html", quarto("seed:3").stderr)
+    assert figure.read_text() == page.read_text() == "edited"
+    figure.write_bytes(drawn), page.write_bytes(shown)
 
     with caplog.at_level(logging.INFO, "skinsim"):
         runner.render({"seed": 4}, sources / "output", sources)
     assert "The seed is 4" in page_text(sources / "output") and "Shown" not in page_text(sources / "output")
     assert caplog.messages == ["Checkpoints reused: total"]
+    assert (sources / "output" / "figures" / "mine.png").read_text() == "mine"
+
+
+def test_chapters_go_by_number_or_name_and_the_abstract_and_record_always_run(tmp_path):
+    names = ["0-abstract", "1-data", "3-bvcm", "4-two-stage", "10-more", "11-record"]
+    sources = write_sources(tmp_path, **dict.fromkeys(names, ""))
+    assert chosen_chapters(None, sources) == names
+    for wanted in (["3", "two-stage"], ["4", "BVCM"], ["3-bvcm", "4", "0"]):
+        assert chosen_chapters(wanted, sources) == ["0-abstract", "3-bvcm", "4-two-stage", "11-record"]
+    with pytest.raises(InputError, match=r"no chapter 'two'.*4-two-stage"):
+        runner.render({"chapters": "1,two"}, tmp_path / "output", sources)
+    assert not (tmp_path / "output").exists()
 
 
 @pytest.mark.parametrize(
-    ("code", "cause"), [("1 / 0", "ZeroDivisionError: division by zero"), ("import os; os._exit(9)", "Kernel died")]
+    ("code", "cause"),
+    [
+        ("def fit():\n    raise RuntimeError('diverged')\nfit()", r"Traceback.*in fit.*RuntimeError: diverged"),
+        ("import os; os._exit(9)", "kernel died.*memory"),
+    ],
 )
-def test_a_failed_run_names_the_notebook_and_keeps_the_last_report(rendered, tmp_path, code, cause):
+def test_a_failed_run_shows_the_cell_and_keeps_its_notebook_and_the_last_report(rendered, tmp_path, code, cause):
     output = shutil.copytree(rendered[1], tmp_path / "output")
-    sources = write_sources(tmp_path / "sources", doomed=cell(code), endless=cell("import time; time.sleep(600)"))
-    with pytest.raises(ChildProcessError, match=f"Notebook doomed failed: {cause}"):
+    doomed = cell("print('so far')") + cell(code) + cell("unreached = 1")
+    sources = write_sources(tmp_path / "sources", doomed=doomed, endless=cell("import time; time.sleep(600)"))
+    with pytest.raises(ChildProcessError, match=f"(?s)Notebook doomed failed.*{re.escape(code)}.*{cause}") as failure:
         runner.render({}, output, sources)
-    assert contents(output) == contents(rendered[1])
+    (kept,) = output.glob("failed-*.ipynb")
+    message = str(failure.value)
+    assert kept.name in message and ("memory" in message) == ("_exit" in code) and "\x1b" not in message
+    nbformat.validate(notebook := nbformat.read(kept, 4))
+    assert notebook.cells[-3].outputs[0].text == "so far\n"
+    assert visible(output, bytes) == visible(rendered[1], bytes) | {kept.name: kept.read_bytes()}
+    publishing.publish(write(tmp_path / "new", NEW), output)
+    assert not kept.exists()
     assert not [child for child in psutil.Process().children(recursive=True) if "tether" in str(child.cmdline())]
 
 
@@ -171,7 +220,8 @@ def test_a_report_of_an_input_that_changed_meanwhile_is_not_published(tmp_path, 
     assert contents(tmp_path / "output") == {}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
 def test_a_killed_report_leaves_nothing_running(tmp_path, stop):
     # The sum never lets go of the interpreter, so the kernel itself could notice nothing.
     busy = cell("import subprocess", "subprocess.Popen(['sleep', '600'])", "open('begun', 'w')", "sum(range(10**12))")
@@ -180,15 +230,22 @@ def test_a_killed_report_leaves_nothing_running(tmp_path, stop):
         while report.poll() is None and not (tmp_path / "begun").exists():
             time.sleep(0.02)
         helpers = psutil.Process(report.pid).children(recursive=True)
-        report.send_signal(stop)
+        report.send_signal(getattr(signal, stop))
     alive, deadline = helpers, time.monotonic() + 10
     while (alive := [process for process in alive if is_running(process)]) and time.monotonic() < deadline:
         time.sleep(0.05)
     for process in alive:
         process.kill()
     assert len(helpers) >= 3 and not alive
-    if stop == signal.SIGTERM:
+    if stop == "SIGTERM":
         assert contents(tmp_path / "output") == {} and not list((tmp_path / "output").glob(".skinsim-staging-*"))
+
+
+def test_the_tether_keeps_back_the_name_of_a_handle_that_it_does_not_pass_on():
+    command = [*TETHERED, sys.executable, "-c", "import os, sys; sys.exit('JPY_INTERRUPT_EVENT' in os.environ)"]
+    environment = os.environ | {"JPY_INTERRUPT_EVENT": "4"}
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True) as tether:
+        assert tether.wait() == 0
 
 
 def is_running(process):
@@ -199,14 +256,12 @@ def is_running(process):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["results/spectra.csv", "figures/pca.png", "report/index.html", "notebooks/4-two-stage.ipynb", "results"],
+    "name", ["results/spectra.csv", "figures/dot.svg", "report/index.html", "notebooks/one.ipynb", "results"]
 )
-def test_a_users_file_is_refused_before_anything_is_computed(tmp_path, name):
-    (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).write_text("mine")
+def test_a_users_file_is_refused_before_anything_is_computed(rendered, tmp_path, name):
+    write(tmp_path, {name: "mine"})
     with pytest.raises(InputError, match=name):
-        skinsim.render_report(tmp_path)
+        runner.render({}, tmp_path, rendered[0])
     assert {path.name for path in tmp_path.rglob("*")} == set(name.split("/"))
     assert (tmp_path / name).read_text() == "mine"
 
@@ -225,8 +280,8 @@ def write(folder, files):
     return folder
 
 
-def visible(folder):
-    return {name: data.decode() for name, data in contents(folder).items() if not name.startswith(".")}
+def visible(folder, read=bytes.decode):
+    return {name: read(data) for name, data in contents(folder).items() if not name.startswith(".")}
 
 
 OLD = {"results/summary.json": "1", "report/index.html": "1", "figures/a.png": "1", "figures/gone.png": "1"}
@@ -276,38 +331,29 @@ def test_a_file_that_cannot_be_replaced_leaves_the_last_report_whole(
     assert visible(published) == NEW
 
 
-def test_a_folder_that_version_0_2_reported_into_is_skinsims(tmp_path):
-    output = write(tmp_path / "output", OLD | {".manifest": "\n".join([*OLD, "../outside"]), "figures/b.png": "mine"})
-    write(tmp_path, {"outside": "mine"})
-    with pytest.raises(InputError, match=r"b\.png, which"):
-        ownership.refuse_to_overwrite(output, NEW)
-    (output / "figures" / "b.png").unlink()
+def test_a_folder_written_by_version_0_2_is_skinsims_and_its_record_reaches_nothing_outside(tmp_path):
+    output = write(tmp_path / "output", OLD | {"../outside": "1"})
+    names = [*OLD, "../outside", str(tmp_path / "outside")]
+    write(output, {".skinsim-files.json": json.dumps({name: [hashlib.sha256(b"1").hexdigest()] for name in names})})
     publishing.publish(write(tmp_path / "new", NEW), output)
-    assert visible(output) == NEW and not (output / ".manifest").exists() and (tmp_path / "outside").exists()
+    assert visible(output) == NEW and (tmp_path / "outside").exists()
 
 
-def test_so_is_one_that_it_rendered_with_plain_quarto(tmp_path):
-    files = {
-        "results/summary.json": json.dumps({"versions": {"skinsim": "0.2.0"}}),
-        "results/spectra.csv": "id",
-        "report/index.html": '<meta name="generator" content="quarto-1.9.38">',
-        "figures/text.png": "mine",
-    }
-    write(tmp_path, files)
-    (signed := PngImagePlugin.PngInfo()).add_text("Software", "Matplotlib")
-    Image.new("RGB", (9, 9)).save(tmp_path / "figures" / "ours.png", dpi=(300, 300))
-    Image.new("RGB", (9, 9)).save(tmp_path / "figures" / "theirs.png", dpi=(300, 300), pnginfo=signed)
-    ownership.refuse_to_overwrite(tmp_path, [*list(files)[:3], "figures/ours.png"])
-    for name in ("figures/text.png", "figures/theirs.png"):
-        with pytest.raises(InputError, match=name):
-            ownership.refuse_to_overwrite(tmp_path, [name])
-    write(tmp_path, {"results/summary.json": '{"versions": {"other": 1}}'})
-    with pytest.raises(InputError, match=r"spectra\.csv"):
-        ownership.refuse_to_overwrite(tmp_path, ["results/spectra.csv"])
+def test_a_file_without_a_checksum_is_never_replaced_or_deleted(tmp_path):
+    files = OLD | {".manifest": "\n".join(OLD), ".skinsim-quarto": ""}  # as 0.1 and plain Quarto left them
+    before = contents(output := write(tmp_path / "output", files))
+    with pytest.raises(InputError, match="no record"):
+        publishing.publish(write(tmp_path / "new", NEW), output)
+    assert contents(output) == before
 
 
-def test_print_figures_are_copied_while_the_report_has_room(tmp_path, monkeypatch):
-    write(tmp_path, {"report/downloads/x": "", "figures/small.png": "x" * 10**5, "figures/large.png": "x" * 10**6})
-    monkeypatch.setattr(publishing, "MOST_REPORT_BYTES", 10**6)
-    publishing.add_print_figures(tmp_path)
-    assert [path.name for path in Path(tmp_path, "report/downloads/figures").iterdir()] == ["small.png"]
+def test_the_paper_in_another_format_stays_until_it_is_stale(tmp_path):
+    def publish(paper, edition):
+        publishing.publish(write(tmp_path / "new", {f"report/{paper}": "x", publishing.EDITION: edition}), tmp_path)
+        shutil.rmtree(tmp_path / "new")
+        return {path.suffix for path in (tmp_path / "report").glob("[!.]*")}
+
+    publish("index.html", "a"), publish("paper.docx", "a")
+    assert publish("paper.pdf", "a") == {".html", ".docx", ".pdf"}
+    write(tmp_path, {"report/paper.docx": "edited"})
+    assert publish("index.html", "b") == {".html", ".docx"}

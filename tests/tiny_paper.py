@@ -2,15 +2,12 @@
 
 import shutil
 
+import yaml
+
 from skinsim.paper.chapters import SOURCES
 
-PROJECT = """
-project: {output-dir: output/report, render: [index.qmd]}
-bibliography: notebooks/assets/references.bib
-number-sections: true
-execute: {daemon: false}
-format: {html: {minimal: true}}
-"""
+# The real project, with a page that is quicker to render.
+PROJECT = yaml.safe_load((SOURCES / "_quarto.yml").read_bytes()) | {"format": {"html": {"minimal": True}}}
 BIBLIOGRAPHY = r"""
 @article{many, author = {Abel, A. and Bose, B. and Chen, C.}, title = {On {Skin}}, year = {2001}, doi = {10.1/x}}
 @article{two, author = {M{\"u}ller, M. and van Dam, D.}, title = {On light}, journal = {Optics}, year = {2002}}
@@ -18,10 +15,10 @@ BIBLIOGRAPHY = r"""
 
 
 def write_sources(folder, **chapters):
-    (folder / "notebooks" / "assets").mkdir(parents=True)
+    shutil.copytree(SOURCES / "notebooks" / "assets", folder / "notebooks" / "assets")
     shutil.copy(SOURCES / "notebooks" / "_setup.qmd", folder / "notebooks")
     (folder / "notebooks" / "assets" / "references.bib").write_text(BIBLIOGRAPHY)
-    (folder / "_quarto.yml").write_text(PROJECT)
+    (folder / "_quarto.yml").write_text(yaml.safe_dump(PROJECT))
     for name, text in chapters.items():
         (folder / "notebooks" / f"{name}.qmd").write_bytes(text.encode())
     includes = "".join(f"\n{{{{< include notebooks/{name}.qmd >}}}}\n" for name in ["_setup", *chapters])

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from skinsim.render.export import write_notebooks
+    from skinsim.render.notebooks import write_notebooks
 
     written, kept = write_notebooks(arguments.folder)
     for path in written:

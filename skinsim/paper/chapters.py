@@ -1,4 +1,4 @@
-"""Where the paper's sources are, and which chapters index.qmd lists."""
+"""Where the paper's sources are, which chapters index.qmd lists, and which of them run."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from skinsim.core.errors import InputError
 
 _CHECKOUT, _INSTALLED = Path(__file__).parents[2], Path(__file__).parents[1] / "render" / "sources"
 SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is_dir() else _CHECKOUT))
+RECORD = ".skinsim-files.json"  # in an output folder: the files that skinsim wrote
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 # The first two need the same comparison of filters, and split it between them.

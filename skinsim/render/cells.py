@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from IPython import InteractiveShell, get_ipython
+from IPython import get_ipython
 from IPython.display import Markdown, display
 
 from skinsim.paper import session
@@ -16,11 +16,11 @@ _EXPRESSION = re.compile(r"`\{py\} ([^`]+)`")
 _QUARTO_MARKUP = re.compile(r"@|:::|\{[#.=]|\{\{<")
 
 
-def load_ipython_extension(shell: InteractiveShell) -> None:
+def load_ipython_extension(shell: Any) -> None:
     shell.input_transformers_cleanup.insert(0, _if_it_applies)
-    shell.register_magic_function(prose, "cell")
-    shell.register_magic_function(show_errors)
-    shell.display_formatter.mimebundle_formatter.for_type(  # type: ignore[union-attr]
+    for magic, kind in ((prose, "cell"), (show_errors, "line"), (finish, "line")):
+        shell.register_magic_function(magic, kind)
+    shell.display_formatter.mimebundle_formatter.for_type(
         Markdown, lambda markdown: {"text/markdown": _for_jupyter(markdown.data)} | _for_page(markdown=markdown.data)
     )
 
@@ -56,7 +56,7 @@ def show_errors(_: str) -> None:
     shell.events.register("post_run_cell", restore)
 
 
-def finish() -> None:
+def finish(_: str) -> None:
     """Tell the runner which checkpoints this notebook used, and clear the kernel for the next."""
     store = get_ipython().user_ns["study"].store
     display(_for_page(fitted=sorted(store.fitted), reused=sorted(store.reused)), raw=True)
@@ -77,11 +77,11 @@ def _for_jupyter(markdown: str) -> str:
 
     chapter = notebooks.Chapter([], _translator())
     chapter.add(qmd.parse(markdown))
-    return "\n\n".join(cell.source for cell in chapter.cells if cell.cell_type == "markdown")
+    return "\n\n".join(cell.source for cell in chapter.notebook.cells if cell.cell_type == "markdown")
 
 
 @cache
 def _translator() -> Any:
-    from skinsim.render import markup, notebooks, references
+    from skinsim.render import markup, notebooks
 
-    return markup.Translator(references.References(notebooks.read_sources(SOURCES)[1], SOURCES), None)
+    return markup.Translator(notebooks.read_sources(SOURCES)[1], SOURCES)

@@ -27,7 +27,8 @@ _LAUNCHER = "import gc; gc.set_threshold(100_000); import skinsim.render.cells, 
 _COMMAND = [*TETHERED, sys.executable, "-P", "-c", _LAUNCHER, "-f", "{connection_file}"]
 _COMMAND += ["--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
 # One thread each: the notebooks already fill the cores, and sums come out the same on any size of machine.
-_ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+_ENVIRONMENT = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
+_ENVIRONMENT |= {"VECLIB_MAXIMUM_THREADS": "1"}  # Apple's Accelerate
 _ENVIRONMENT |= {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}  # ipykernel would set it too late
 
 
@@ -81,7 +82,7 @@ class Kernels:
             environment = {**os.environ, **_ENVIRONMENT, **self._environment, "IPYTHONDIR": str(home)}
             tether, held = os.pipe()
             stack.callback(os.close, tether)
-            stack.callback(self._release)
+            started = stack.enter_context(ExitStack())
             self._threads = stack.enter_context(ThreadPoolExecutor(self._count))
             stack.callback(os.close, held)  # done first, since the threads wait for the kernels
             quiet = subprocess.DEVNULL
@@ -90,19 +91,13 @@ class Kernels:
                 sockets = {"transport": "ipc", "ip": str(home / str(number))} if os.name == "posix" else {}
                 kernel = Kernel(connection_file=str(home / f"{number}.json"), **sockets)
                 kernel.start_kernel(env=environment, stdin=tether, stdout=quiet, stderr=quiet, independent=True)
+                started.callback(kernel.release)
                 self._kernels.append(kernel)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
         self._stack.close()
-
-    def _release(self) -> None:
-        for kernel in self._kernels:
-            kernel.release()
 
     def run(self, job: Callable[[str, Kernel], None], names: list[str]) -> None:
         """Give each name in turn to the first free kernel, then stop them all. The first failure stops the rest."""
@@ -114,11 +109,9 @@ class Kernels:
             while name := waiting.get():
                 job(name, kernel)
 
-        try:
+        with self._stack:
             for worker in as_completed([self._threads.submit(work, kernel) for kernel in self._kernels]):
                 worker.result()
-        finally:
-            self.stop()
 
 
 def _folder_for_sockets() -> tempfile.TemporaryDirectory[str]:

@@ -1,12 +1,22 @@
-"""Quarto's Markdown, rewritten as the plain Markdown that Jupyter shows."""
+"""Quarto's Markdown, rewritten for Jupyter, which has neither Quarto's numbers nor its bibliography."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from itertools import groupby
+from pathlib import Path
+
+from pybtex.database import Entry
+from pybtex.database.input.bibtex import Parser
+from pybtex.richtext import Text
 
 from skinsim.render import qmd
-from skinsim.render.references import LABEL, References, name_of, title_of
 
+KINDS = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation", "lst": "Listing", "thm": "Theorem"}
+KINDS |= {"lem": "Lemma", "cor": "Corollary", "prp": "Proposition", "def": "Definition", "exm": "Example"}
+KINDS |= {"exr": "Exercise", "alg": "Algorithm", "nte": "Note", "tip": "Tip", "wrn": "Warning", "imp": "Important"}
+LABEL = rf"(?:{'|'.join(KINDS)})-[\w-]*\w"
+DEFINED = re.compile(rf"(?:\{{[^{{}}\n]*#|\| *label: *\W?)({LABEL})")
+_HEADING = re.compile(r"^#+ +([^`\n]+?) *\{[^{}\n]*#(sec-[\w-]+)", re.MULTILINE)
 _ATTRIBUTES = r"\{(?: *(?:[#.][\w:.-]+|[\w-]+=(?:\"[^\"]*\"|[^\s}]+)|-))+ *\}"
 _KEY = r"(?<![\w.])(-?)@(\w(?:[\w:-]*\w)?)"
 # In order of precedence, so that nothing is rewritten inside code or mathematics.
@@ -34,15 +44,33 @@ _FENCE = re.compile(r"^([^`~]*[`~]{3,}) *\{+[.=]?([\w+-]*)[^\n]*\} *$")
 
 
 def caption(label: str, text: str) -> str:
-    return f"**{title_of(label)}.** {text}".strip()
+    kind, _, name = label.partition("-")
+    return f"**{KINDS[kind]} *{name}*.** {text}".strip()
 
 
-@dataclass
 class Translator:
-    """For the text of one chapter."""
+    """Knows where each label is defined, and what each citation key stands for."""
 
-    references: References
-    chapter: str | None
+    def __init__(self, chapters: Mapping[str, list[qmd.Node]], sources: Path) -> None:
+        self.chapter: str | None = None  # the one being translated; a label of another links to its notebook
+        self.homes: dict[str, str] = {}
+        self._headings: dict[str, str] = {}
+        for name, nodes in chapters.items():
+            text = "\n".join(node.text for node in qmd.walk(nodes))
+            self.homes |= dict.fromkeys(DEFINED.findall(text), name)
+            self._headings |= {label: title for title, label in _HEADING.findall(text)}
+        self._works: dict[str, Entry] = {}
+        for file in sorted((sources / "notebooks").rglob("*.bib")):
+            self._works |= Parser(encoding="utf-8").parse_file(str(file)).entries
+
+    def in_words(self, label: str) -> tuple[str, str]:
+        """A label's kind, and the name that stands for its number."""
+        kind, _, name = label.partition("-")
+        plain = f"({name})" if kind == "eq" else f"*{name}*"
+        return KINDS[kind], f"“{self._headings[label]}”" if label in self._headings else plain
+
+    def bibliography(self) -> str:
+        return "\n".join(sorted(map(_listed, self._works.values())))
 
     def markdown(self, text: str) -> str:
         """Any paragraphs without divs."""
@@ -70,7 +98,7 @@ class Translator:
         if found["raw"]:
             return found["literal"] if found["raw"] == "{=html}" else ""
         if found["tag"]:
-            return f"$${found['equation'].rstrip()} \\tag{{{name_of(found['tag']).strip('()')}}}\n$$"
+            return f"$${found['equation'].rstrip()} \\tag{{{found['tag'].partition('-')[2]}}}\n$$"
         if found["shortcode"] or found["attributes"]:
             return ""
         if found["span"] is not None:
@@ -81,32 +109,42 @@ class Translator:
             return f"<sup>{found['footnote']}</sup>"
         if found["citations"]:
             return self._bracketed(found["citations"])
-        if found["reference"]:
-            return re.sub(_KEY, self._in_text, found[0])
-        return found[0]
-
-    def _in_text(self, found: re.Match[str]) -> str:
-        suppressed, key = found.groups()
-        if re.fullmatch(LABEL, label := key[0].lower() + key[1:]):
-            return self.references.cross_reference(label, self.chapter, with_kind=not suppressed)
-        return "{} ({})".format(*self.references.authors_and_year(key)) if self.references.cites(key) else found[0]
+        return re.sub(_KEY, self._reference, found[0]) if found["reference"] else found[0]
 
     def _bracketed(self, text: str) -> str:
         """Citations, or cross-references with words of the author's own before them."""
-
-        def rewritten(found: re.Match[str]) -> str:
-            suppressed, key = found.groups()
-            if re.fullmatch(LABEL, key):
-                return self.references.cross_reference(key, self.chapter, not suppressed and text.startswith("@"))
-            if not self.references.cites(key):
-                return found[0]
-            authors, year = self.references.authors_and_year(key)
-            return year if suppressed else f"{authors} {year}"
-
-        words = re.sub(_KEY, rewritten, text)
+        words = re.sub(_KEY, lambda found: self._reference(found, bracketed=True), text)
         if words == text:
             return f"[{text}]"
         return words if re.search(f"@{LABEL}", text) else f"({words})"
+
+    def _reference(self, found: re.Match[str], bracketed: bool = False) -> str:
+        suppressed, key = found.groups()
+        if re.fullmatch(LABEL, label := key[0].lower() + key[1:]):
+            (kind, name), home = self.in_words(label), self.homes.get(label, self.chapter)
+            link = name if home == self.chapter else f"[{name}]({str(home).replace(' ', '%20')}.ipynb)"
+            return f"{kind} {link}" if found.string.startswith("@") and not suppressed else link
+        if key not in self._works:
+            return found[0]
+        authors, year = _authors_and_year(self._works[key])
+        return (year if suppressed else f"{authors} {year}") if bracketed else f"{authors} ({year})"
+
+
+def _authors_and_year(work: Entry) -> tuple[str, str]:
+    people = work.persons.get("author") or work.persons.get("editor") or []
+    names = _plain(" ".join(person.prelast_names + person.last_names) for person in people)
+    authors = f"{names[0]} et al." if len(names) > 2 or "others" in names else " and ".join(names)
+    return authors or _plain([work.fields.get("title", work.key)])[0], work.fields.get("year", "n.d.")
+
+
+def _listed(work: Entry) -> str:
+    details = _plain(work.fields[name] for name in ("title", "journal", "booktitle", "note") if name in work.fields)
+    link = f" <https://doi.org/{work.fields['doi']}>" if "doi" in work.fields else ""
+    return "- {} ({}). {}.{}".format(*_authors_and_year(work), ". ".join(details), link)
+
+
+def _plain(latex: Iterable[str]) -> list[str]:
+    return [str(Text.from_latex(text)) for text in latex]
 
 
 def _plain_fence(lines: list[str], block: range, info: str) -> None:

@@ -4,18 +4,22 @@ Prose that holds results becomes the output of a code cell, so that no number ou
 `cells.py` runs the `%%prose` and `%%when` lines that are written here.
 """
 
+import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
-from nbformat import NotebookNode, v4
+import nbformat
+from nbformat import v4
 
-from skinsim.paper.chapters import index_parts
-from skinsim.render import qmd
-from skinsim.render.markup import Translator, caption
-from skinsim.render.references import LABEL, References
+from skinsim.core.atomic import replacing
+from skinsim.core.errors import InputError
+from skinsim.paper.chapters import SOURCES, index_parts
+from skinsim.render import FOR_PAGE, qmd
+from skinsim.render.markup import LABEL, Translator, caption
 from skinsim.settings import Settings
 
 METADATA = {
@@ -28,18 +32,21 @@ INTRODUCTION = (
 )
 
 
-@dataclass
 class Chapter:
     """A source and its notebook."""
 
-    nodes: list[qmd.Node]
-    translator: Translator
-    cells: list[NotebookNode] = field(default_factory=list)
-    cell_ids: dict[qmd.Node, str] = field(default_factory=dict)  # of the code cell that runs a node
+    def __init__(self, nodes: list[qmd.Node], translator: Translator) -> None:
+        self.nodes, self.translator, self.notebook = nodes, translator, v4.new_notebook(metadata=METADATA)
+        self.cell_ids: dict[qmd.Node, str] = {}  # of the code cell that runs a node
 
-    @property
-    def notebook(self) -> NotebookNode:
-        return v4.new_notebook(cells=self.cells, metadata=METADATA)
+    def for_readers(self) -> str:
+        """The executed notebook, as it would be had they run it themselves."""
+        notebook = nbformat.from_dict(self.notebook)  # a copy
+        for cell in notebook.cells:
+            for output in list(cell.get("outputs", [])):
+                if output.get("data", {}).pop(FOR_PAGE, None) and not output.data:
+                    cell.outputs.remove(output)
+        return v4.writes(notebook)
 
     def add(self, nodes: list[qmd.Node], guard: str = "", shown: bool = True) -> None:
         """`guard` holds a `%%when` line for each block around the nodes. Text for print alone is not `shown`."""
@@ -51,25 +58,25 @@ class Chapter:
                     self._add_cell(node, guard)
                 case qmd.Div():
                     condition = f"%%when {node.condition}\n" if node.condition else ""
-                    self._add_div(node, guard + condition, shown and _is_on_screen(node.attributes))
+                    self._add_div(node, guard + condition, shown and node.is_shown_in("html"))
 
     def _add_text(self, node: qmd.Node | None, text: str, guard: str, shown: bool = True) -> None:
-        plain = self.translator.markdown(text)
+        plain, cells = self.translator.markdown(text), self.notebook.cells
         # The page also needs the expressions that stood in markup of Quarto's alone.
         plain += "".join(f"<!-- {found[0]} -->" for found in qmd.INLINE.finditer(text) if found[0] not in plain)
         if qmd.INLINE.search(text) or (guard and (node or plain)):
             template = qmd.INLINE.sub(r"`{py} \1`", plain) or "<!-- -->"
             self._add_code(node, f"{guard}%%prose{'' if shown else ' for print'}\n{template}", collapsed=True)
-        elif plain and shown and self.cells and self.cells[-1].cell_type == "markdown" and not plain.startswith("#"):
-            self.cells[-1].source += f"\n\n{plain}"
+        elif plain and shown and cells and cells[-1].cell_type == "markdown" and not plain.startswith("#"):
+            cells[-1].source += f"\n\n{plain}"
         elif plain and shown:
-            self.cells.append(v4.new_markdown_cell(plain, id=f"cell-{len(self.cells)}"))
+            cells.append(v4.new_markdown_cell(plain, id=f"cell-{len(cells)}"))
 
     def _add_code(self, node: qmd.Node | None, code: str, collapsed: bool, tags: Sequence[str] = ()) -> None:
-        metadata = {"tags": list(tags), "jupyter": {"source_hidden": collapsed}}
-        self.cells.append(v4.new_code_cell(code, id=f"cell-{len(self.cells)}", metadata=metadata))
+        cells, metadata = self.notebook.cells, {"tags": list(tags), "jupyter": {"source_hidden": collapsed}}
+        cells.append(v4.new_code_cell(code, id=f"cell-{len(cells)}", metadata=metadata))
         if node:
-            self.cell_ids[node] = self.cells[-1].id
+            self.cell_ids[node] = cells[-1].id
 
     def _add_cell(self, cell: qmd.Cell, guard: str) -> None:
         options, code = cell.options, cell.code
@@ -87,12 +94,12 @@ class Chapter:
         self._add_text(None, caption(label, words) if re.fullmatch(LABEL, label) else words, guard)
 
     def _add_div(self, div: qmd.Div, guard: str, shown: bool) -> None:
-        if callout := re.search(r"\.callout-?(\w*)", div.attributes):
-            title = re.search(r'title="([^"]*)"', div.attributes)
+        if callout := re.search(r"\.callout-?(\w*)", div.text):
+            title = re.search(r'title="([^"]*)"', div.text)
             self._add_text(None, f"**{title[1] if title else callout[1].title() or 'Note'}**", guard, shown)
-        if re.search(r"#refs\b(?!-)", div.attributes):
-            self._add_text(div, self.translator.references.bibliography(), guard, shown)
-        label = re.search(f"#({LABEL})", div.attributes)
+        if re.search(r"#refs\b(?!-)", div.text):
+            self._add_text(div, self.translator.bibliography(), guard, shown)
+        label = re.search(f"#({LABEL})", div.text)
         if label and div.children and isinstance(last := div.children[-1], qmd.Prose):
             self.add(div.children[:-1], guard, shown)
             content, gap, words = last.text.rpartition("\n\n")
@@ -110,9 +117,10 @@ def read_sources(sources: Path) -> tuple[list[qmd.Node], dict[str, list[qmd.Node
 def convert(sources: Path) -> dict[str, Chapter]:
     """A notebook for each chapter that index.qmd includes, each starting with the set-up."""
     setup, texts = read_sources(sources)
-    references = References(texts, sources)
-    chapters = {name: Chapter(nodes, Translator(references, name)) for name, nodes in texts.items()}
-    for chapter in chapters.values():
+    translator = Translator(texts, sources)
+    chapters = {name: Chapter(nodes, translator) for name, nodes in texts.items()}
+    for name, chapter in chapters.items():
+        translator.chapter = name
         chapter.add([qmd.Prose(INTRODUCTION), *setup, *chapter.nodes])
     return chapters
 
@@ -127,8 +135,30 @@ def _parameter_lines(typed: str) -> Iterator[str]:
             yield f"{name}: {kind} = {'None' if default is None else json.dumps(default)}  # {meaning}"
 
 
-def _is_on_screen(attributes: str) -> bool:
-    """Whether Quarto's own conditional content is part of the HTML page."""
-    formats = re.search(r"""(when|unless)-format=["']?([\w:]+)""", attributes)
-    matches = not formats or formats[2].startswith("html") == (formats[1] == "when")
-    return (".content-hidden" if matches else ".content-visible") not in attributes
+def write_notebooks(folder: Path, sources: Path = SOURCES) -> tuple[list[Path], list[Path]]:
+    """The notebooks that were written, unexecuted, and those that were kept because a user has touched them."""
+    written, kept = [], []
+    for name, chapter in convert(sources).items():
+        path, notebook = folder / f"{name}.ipynb", chapter.notebook
+        if os.path.lexists(path) and not _is_untouched(path):
+            kept.append(path)
+            continue
+        notebook.metadata.skinsim_checksum = _checksum(json.loads(nbformat.writes(notebook)))
+        try:
+            with replacing(path) as temporary:
+                nbformat.write(notebook, temporary)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write there ({error.strerror}). Name another folder.") from error
+        written.append(path)
+    return written, kept
+
+
+def _is_untouched(path: Path) -> bool:
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        notebook = json.loads(path.read_bytes())
+        return notebook["metadata"].pop("skinsim_checksum") == _checksum(notebook)
+    return False
+
+
+def _checksum(notebook: object) -> str:
+    return hashlib.sha256(json.dumps(notebook, sort_keys=True).encode()).hexdigest()

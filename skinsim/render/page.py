@@ -1,25 +1,29 @@
-"""The executed chapters as one document, so that numbers and cross-references run through, and Quarto's page of it."""
+"""The executed chapters as one document, so that numbers and cross-references run through, and Quarto's paper of it."""
 
+import base64
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
-import nbformat
 import yaml
 from nbformat import NotebookNode, v4
+from nbformat.v4 import new_markdown_cell as markdown
 
 from skinsim.core.errors import InputError
 from skinsim.paper.chapters import index_parts
 from skinsim.render import FOR_PAGE, qmd
-from skinsim.render.execution import Executed
-from skinsim.render.notebooks import METADATA
+from skinsim.render.markup import DEFINED
+from skinsim.render.notebooks import METADATA, Chapter
 from skinsim.render.tether import TETHERED
+from skinsim.settings import Settings
+
+STYLES = Path(__file__).with_name("styles")
+_FILTERS = [{"at": "pre-ast", "path": "styles/paper.lua"}, {"at": "post-finalize", "path": "styles/text.lua"}]
 
 
 def find_quarto() -> str:
@@ -34,67 +38,86 @@ def find_quarto() -> str:
 
 
 @contextmanager
-def rendering(quarto: str, sources: Path, executed: Mapping[str, Executed], staging: Path) -> Iterator[None]:
-    """Quarto works while the block runs. After it, the page is in the staging folder's report/."""
-    site = staging / "site"
-    chapters = shutil.ignore_patterns("*.qmd", "*.ipynb", ".*")
-    shutil.copytree(sources / "notebooks", site / "notebooks", ignore=chapters, copy_function=shutil.copyfile)
+def rendering(
+    quarto: str, sources: Path, chapters: Mapping[str, Chapter], settings: Settings, staging: Path, to: str
+) -> Iterator[None]:
+    """Quarto works while the block runs. After it, the paper is in the staging folder's report/."""
+    site, not_assets = staging / "site", shutil.ignore_patterns("*.qmd", "*.ipynb", ".*")
+    for folder in (sources / "notebooks", STYLES):
+        shutil.copytree(folder, site / folder.name, ignore=not_assets, copy_function=shutil.copyfile)
     project = yaml.safe_load((sources / "_quarto.yml").read_bytes())
-    project["project"] |= {"render": ["index.ipynb"], "output-dir": "report"}
+    project["project"] = {"render": ["index.ipynb"], "output-dir": "report"}
+    project["filters"] = [*_FILTERS, *project.get("filters", [])]
+    if to != "html":
+        project["format"] = yaml.safe_load((STYLES / "print.yml").read_bytes())[to]
     (site / "_quarto.yml").write_text(yaml.safe_dump(project), encoding="utf-8")
-    nbformat.write(one_document(sources, executed), site / "index.ipynb")
+    (site / "index.ipynb").write_bytes(_document(sources, chapters, settings, staging / "figures", to).encode())
+    environment = dict(os.environ)
+    # conda-forge's Quarto looks for its HTML parser where it was built, and falls back on a slower one.
+    if "DENO_DOM_PLUGIN" in environment and not os.path.lexists(environment.get("QUARTO_DENO_DOM", ".")):
+        environment["QUARTO_DENO_DOM"] = environment["DENO_DOM_PLUGIN"]
     # Unless the file is named, Quarto takes a [ or { in the folder's name for a pattern, and finds nothing.
     command, log = [*TETHERED, quarto, "render", "index.ipynb"], staging / "quarto.log"
-    start = partial(subprocess.Popen, command, cwd=site, env=_environment(), start_new_session=True)
+    start = partial(subprocess.Popen, command, cwd=site, env=environment, start_new_session=True)
     with log.open("wb") as said, start(stdin=subprocess.PIPE, stdout=said, stderr=said) as process:
         yield
         process.wait()
     if process.returncode:
         cause = log.read_text(encoding="utf-8", errors="replace")[-1500:]
         raise ChildProcessError(f"Quarto failed. Any earlier report is unchanged.\n{cause}")
-    shutil.copytree(site / "report", staging / "report", dirs_exist_ok=True)
+    embedded = shutil.ignore_patterns("index_files") if to != "html" else None
+    shutil.copytree(site / "report", staging / "report", ignore=embedded, dirs_exist_ok=True)
 
 
-def _environment() -> dict[str, str]:
-    """conda-forge's Quarto looks for its HTML parser where it was built, and falls back on a slower one."""
-    environment = dict(os.environ)
-    if "DENO_DOM_PLUGIN" in environment and not os.path.lexists(environment.get("QUARTO_DENO_DOM", ".")):
-        environment["QUARTO_DENO_DOM"] = environment["DENO_DOM_PLUGIN"]
-    return environment
+def _document(sources: Path, chapters: Mapping[str, Chapter], settings: Settings, figures: Path, to: str) -> str:
+    """index.qmd with the results of each chapter that ran in its place, and without the set-up."""
+    opening, _setup, *parts = index_parts(sources)
+    metadata, cells = yaml.safe_load("".join(qmd.FRONT_MATTER.findall(str(opening)))) or {}, []
+    for part in (qmd.FRONT_MATTER.sub("", str(opening)), *parts):
+        if isinstance(part, str):
+            cells.append(markdown(part))
+        elif chapter := chapters.get(part.stem):
+            cells += _cells(chapter, chapter.nodes, figures, to)
+    if settings.title:
+        metadata |= {"title": _as_text(settings.title), "subtitle": None}
+    if settings.authors:
+        metadata["author"] = [_as_text(name) for name in settings.authors if name]
+    labels = next(iter(chapters.values())).translator
+    absent = labels.homes.keys() - DEFINED.findall("\n".join(cell.source for cell in cells))
+    metadata["left-out"] = {label: list(labels.in_words(label)) for label in absent}  # for styles/paper.lua
+    header = yaml.safe_dump({key: value for key, value in metadata.items() if value is not None})
+    return v4.writes(v4.new_notebook(metadata=METADATA, cells=[v4.new_raw_cell(f"---\n{header}---"), *cells]))
 
 
-def one_document(sources: Path, executed: Mapping[str, Executed]) -> NotebookNode:
-    """index.qmd with each chapter's results in its place, and without the set-up."""
-    front_matter, _setup, *parts = index_parts(sources)
-    cells = [v4.new_raw_cell(str(front_matter).strip())]
-    for part in parts:
-        if isinstance(part, Path):
-            run = executed[part.stem]
-            cells += _cells(run.chapter.nodes, run, {cell.id: cell for cell in run.notebook.cells})
-        elif part.strip():
-            cells.append(v4.new_markdown_cell(part.strip()))
-    return v4.new_notebook(cells=cells, metadata=METADATA)
+def _as_text(words: str) -> str:
+    return f"hexadecimal{words.encode(errors='replace').hex()}"  # for styles/text.lua
 
 
-def _cells(nodes: list[qmd.Node], run: Executed, by_id: dict[str, NotebookNode]) -> Iterator[NotebookNode]:
+def _cells(chapter: Chapter, nodes: list[qmd.Node], figures: Path, to: str) -> Iterator[NotebookNode]:
+    by_id = {cell.id: cell.get("outputs") for cell in chapter.notebook.cells}
     for node in nodes:
-        outputs = by_id.get(run.chapter.cell_ids.get(node, ""), {}).get("outputs", [])
+        outputs = by_id.get(chapter.cell_ids.get(node)) or []
         facts = outputs[-1].get("data", {}).get(FOR_PAGE, {}) if outputs else {}
-        if "skipped" in facts:
+        if "skipped" in facts or (isinstance(node, qmd.Div) and not node.is_shown_in(to)):
             continue
         if isinstance(node, qmd.Prose):
             words = qmd.INLINE.split(node.text)
             words[1::2] = [facts["values"][code] for code in words[1::2]]
-            yield v4.new_markdown_cell("".join(words))
+            yield markdown("".join(words))
         elif isinstance(node, qmd.Cell):
-            yield v4.new_code_cell(node.source, outputs=[] if "values" in facts else list(map(_with_markup, outputs)))
-        elif (inside := list(_cells(node.children, run, by_id))) or not node.children:
-            yield from [v4.new_markdown_cell(f"::: {node.attributes}"), *inside, v4.new_markdown_cell(":::")]
+            shown = [] if "values" in facts else [_for_paper(output, figures, to) for output in outputs]
+            yield NotebookNode(v4.new_code_cell(node.text), outputs=shown)
+        elif (inside := list(_cells(chapter, node.children, figures, to))) or not node.children:
+            yield from inside if node.condition else [markdown(f"::: {node.text}"), *inside, markdown(":::")]
 
 
-def _with_markup(output: NotebookNode) -> NotebookNode:
-    """An output as its cell gave it, before it was adapted for Jupyter."""
+def _for_paper(output: NotebookNode, figures: Path, to: str) -> NotebookNode:
+    """Markdown as its cell gave it, before it was adapted for Jupyter. In print, a figure's own file."""
     if FOR_PAGE in output.get("data", {}):
-        output = deepcopy(output)
-        output.data["text/markdown"] = output.data.pop(FOR_PAGE)["markdown"]
+        return NotebookNode(output, data={"text/markdown": output.data[FOR_PAGE]["markdown"]})
+    metadata = output.get("metadata", {})
+    if to != "html" and (mark := metadata.get("image/png", {}).get("skinsim") or metadata.get("skinsim")):
+        kind, suffix = ("image/svg+xml", "svg") if to == "pdf" else ("image/png", "png")
+        picture = base64.b64encode((figures / f"{mark['figure']}.{suffix}").read_bytes()).decode()
+        return NotebookNode(output, data={kind: picture}, metadata={})
     return output

@@ -1,4 +1,4 @@
-"""An IPython extension for plain `quarto render`, which has to keep the rules of `skinsim report`."""
+"""An IPython extension for plain `quarto render`, so that `when` and inline expressions work as in a notebook."""
 
 import ast
 import os
@@ -8,12 +8,17 @@ from typing import Any
 
 from IPython import InteractiveShell
 
+from skinsim.core.errors import InputError
 from skinsim.paper import session
 from skinsim.paper.formatting import as_markdown
-from skinsim.render import qmd
+from skinsim.render import publishing, qmd
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
+    for name in ("chapters", "title", "authors"):
+        if getattr(session.settings, name):
+            raise InputError(f"Plain Quarto cannot use the parameter {name}. Give it to `skinsim report` instead.")
+    publishing.refuse_to_overwrite(session.OUTPUT.parent, [], session.settings.input_paths())
     follower = _Follower(shell, qmd.read(Path(os.environ.get("QUARTO_DOCUMENT_FILE", "index.qmd")), Path()))
     shell.events.register("pre_run_cell", follower.before_cell)
     shell.ast_transformers.append(follower)

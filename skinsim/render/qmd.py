@@ -17,12 +17,12 @@ from skinsim.core.errors import InputError
 from skinsim.paper.chapters import INCLUDE, read_source
 
 INLINE = re.compile(r"(?<!`)`\{python\}[ \t]([^`]+)`")  # as Quarto finds them
-_CELL = re.compile(r"\{python([ ,][^}]*)?\}")
+_CELL = re.compile(r"(?P<indent>\s*)`{3,}\s*\{python([ ,][^}]*)?\}\s*")
 _OPTIONS = re.compile(r"(?:#\s*\|.*(?:\n|\Z))*")
 _OPENING = re.compile(r" {0,3}:{3,}\s*(\{.*\}|[^\s:{][^\s{]*?)\s*:*\s*")
 _CLOSING = re.compile(r" {0,3}:{3,}\s*")
 _WHEN = re.compile(r"`\{python\}\s+when\((.+)\)\s*`\s*")
-_FRONT_MATTER = re.compile(r"\A\s*---\n(?=\S).*?\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+FRONT_MATTER = re.compile(r"\A\s*---\n(\S.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _RAW_HTML = re.compile(r"^(\s*)<(?!!--|script|style|pre)", re.MULTILINE)
 _PARSER = MarkdownIt("commonmark").disable("inline")
 
@@ -33,24 +33,20 @@ class Prose:
 
     text: str
 
-    @property
-    def expressions(self) -> list[str]:
-        return [expression.strip() for expression in INLINE.findall(self.text)]
-
 
 @dataclass(eq=False)
 class Cell:
     """Python, with its `#|` options."""
 
-    source: str
+    text: str
 
     @property
     def code(self) -> str:
-        return _OPTIONS.sub("", self.source, count=1).strip("\n")
+        return _OPTIONS.sub("", self.text, count=1).strip("\n")
 
     @property
     def options(self) -> dict[str, Any]:
-        lines = _OPTIONS.findall(self.source)[0]
+        lines = _OPTIONS.findall(self.text)[0]
         try:
             return dict(yaml.safe_load(re.sub(r"(?m)^#\s*\| ?", "", lines)) or {})
         except (yaml.YAMLError, TypeError, ValueError) as error:
@@ -61,9 +57,15 @@ class Cell:
 class Div:
     """A `:::` block. One that `when(...)` opens has a condition."""
 
-    attributes: str = "{}"
+    text: str = "{}"  # its attributes
     condition: str | None = None
     children: list["Node"] = field(default_factory=list)
+
+    def is_shown_in(self, to: str) -> bool:
+        """Whether Quarto's own conditional content is part of this format."""
+        named = re.search(r"""(when|unless)-format=["']?(\w+)""", self.text)
+        matches = not named or named[2].replace("typst", "pdf").startswith(to) == (named[1] == "when")
+        return (".content-hidden" if matches else ".content-visible") not in self.text
 
 
 type Node = Prose | Cell | Div
@@ -75,9 +77,8 @@ def read(path: Path, root: Path) -> list[Node]:
 
 
 def _with_includes(path: Path, root: Path) -> str:
-    text = _FRONT_MATTER.sub("", read_source(path))
-    lines = text.split("\n")
-    literal = literal_lines(blocks(text))
+    text = FRONT_MATTER.sub("", read_source(path))
+    lines, literal = text.split("\n"), literal_lines(blocks(text))
     for number, line in enumerate(lines):
         if number not in literal and (include := INCLUDE.fullmatch(line)):
             lines[number] = _with_includes(root / include[1].lstrip("/"), root)
@@ -101,7 +102,7 @@ def literal_lines(tokens: list[Token]) -> set[int]:
 
 def parse(text: str) -> list[Node]:
     lines, tokens = text.split("\n"), blocks(text)
-    cells = {lines_of(token).start: token for token in tokens if _is_cell(token, lines)}
+    fences = {lines_of(token).start: token for token in tokens if token.type == "fence"}
     literal = literal_lines(tokens)
     starts = {lines_of(token).start for token in tokens if token.level == 0}
     open_divs = [Div()]
@@ -117,10 +118,11 @@ def parse(text: str) -> list[Node]:
             continue
         if number in starts and not lines[number - 1].strip():
             end_paragraph()
-        if number in cells:
+        if number in fences and (opening := _CELL.fullmatch(line)):
             end_paragraph()
-            open_divs[-1].children.append(_cell(cells[number], lines))
-            resume_at = lines_of(cells[number]).stop
+            code = lines[number + 1 :][: fences[number].content.count("\n")]
+            open_divs[-1].children.append(Cell("\n".join(line.removeprefix(opening["indent"]) for line in code)))
+            resume_at = lines_of(fences[number]).stop
         elif number in literal:
             paragraph.append(line)
         elif div := _opened_by(line):
@@ -136,18 +138,6 @@ def parse(text: str) -> list[Node]:
     return open_divs[0].children
 
 
-def _is_cell(token: Token, lines: list[str]) -> bool:
-    is_python = token.type == "fence" and _CELL.fullmatch(token.info.strip())
-    return bool(is_python) and lines[lines_of(token).start].lstrip().startswith("`")  # not in a quotation
-
-
-def _cell(token: Token, lines: list[str]) -> Cell:
-    opening = lines[lines_of(token).start]
-    indent = opening[: opening.index("`")]
-    code = lines[lines_of(token).start + 1 :][: token.content.count("\n")]
-    return Cell("\n".join(line.removeprefix(indent) for line in code))
-
-
 def _opened_by(line: str) -> Div | None:
     if when := _WHEN.fullmatch(line):
         return Div(condition=when[1])
@@ -160,7 +150,7 @@ def _add_prose(siblings: list[Node], text: str) -> None:
     if not text.strip():
         return
     previous = siblings[-1] if siblings else None
-    if isinstance(previous, Prose) and bool(previous.expressions) == bool(INLINE.search(text)):
+    if isinstance(previous, Prose) and bool(INLINE.search(previous.text)) == bool(INLINE.search(text)):
         previous.text += f"\n\n{text}"
     else:
         siblings.append(Prose(text))

@@ -22,6 +22,7 @@ def _kill_all_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
+    os.environ.pop("JPY_INTERRUPT_EVENT", None)  # on Windows it names a handle, which the command does not inherit
     command = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
     threading.Thread(target=_kill_all_when_input_closes, daemon=True).start()
     os._exit(1 if command.wait() else 0)
