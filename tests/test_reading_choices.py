@@ -103,6 +103,12 @@ READ = {
     "two separators": ("".join(f"{nm}, {a}\t{nm}, {b}\n" for nm, a, b in zip(NM, A, B, strict=True)), [A, B]),
     "two separators under names": ("nm;a,b\n" + down(NM, A, B).replace("0,", "0;"), [A, B]),
     "two separators in rows": (TEXT.replace("id,", "id\t").replace("s1,", "s1\t").split("s2")[0], [A]),
+    "two separators and decimal commas": (
+        "".join(f"{nm}.0; {a}\t{nm}.0; {b}\n" for nm, a, b in zip(NM, A, B, strict=True)).replace(".", ","),
+        [A, B],
+    ),
+    "micrometres from the infrared": (down([*range(14, 1, -1), *NM[::-1] / 1000], [*[5] * 13, *A[::-1]]), [A]),
+    "a title as wide as a few bands": ("Gain,2,Scans,5\n" + TEXT, SKIN),
     "spaces and commas": ("".join(f"{nm} {a},{nm} {b}\n" for nm, a, b in zip(NM, A, B, strict=True)), [A, B]),
     "a heading for the wavelengths alone": ("[nm],\n" + down(NM, A, B), [A, B]),
     "micrometres": (down(NM / 1000, A / 100, B / 100), [A, B]),
@@ -176,6 +182,7 @@ REFUSED = {
     "units row": (lines(["id", *NM], ["", *["Abs"] * 31], *WIDE.values), "--units absorbance"),
     "all %T": ("nm,s1 %T,s2 %T\n" + down(NM, A, B), "transmittance"),
     "all Abs": ("nm,s1 (Abs),s2 (Abs)\n" + down(NM, *ABSORBANCE[:2]), "--units absorbance"),
+    "a setting below": ("nm,s1\n" + down(NM, A) + "\nMeasuring: Transmittance\n", "transmittance"),
     "SD alone": (headed("sd_{}"), "not reflectance"),
     "two series": (two_series("left{}", "right{}"), "'left', 'right'.*--series"),
     "renamed by pandas": (two_series("{}.1", "{}"), "twice"),
@@ -193,6 +200,7 @@ REFUSED = {
         setting: (f"{setting}\nPixels,31\n\nnm,Processed\n" + down(NM, A), word)
         for setting, word in {
             "Technique,Absorbance": "--units absorbance",
+            "Measure,Transmittance,Gain,2": "transmittance",
             "Messart: Transmission": "transmittance",
             "Photometric value = %T": "transmittance",
             "Y axis,Absorbance (AU)": "--units absorbance",

@@ -163,6 +163,7 @@ REFUSED = {
     "a.mco": ("A1 \t# Version number of the file format.\n\nInParm \t\t\t# Input parameters.\n", "MCML"),
     "days.xlsx": (workbook(Monday=WIDE, Tuesday=HALF), "'Monday', 'Tuesday'.*--series"),
     "absorbance.txt": (OCEAN.format("Absorbance_1") + TABBED, "--units absorbance"),
+    "twice.txt": ((OCEAN.format("x") + TABBED + ">>>>>End Spectral Data<<<<<\n") * 2, "second table"),
     "scope.txt": (OCEAN.format("x") + down(FINE, COUNTS, separator="\t"), "raw counts"),
     "lamp.sp": (CGATS.format("EMISSION", CGATS_FIELDS, CGATS_SETS), "EMISSION"),
     "cut.txt": (CGATS.format("", CGATS_FIELDS, CGATS_SETS)[:-30], "END_DATA"),

@@ -1,4 +1,4 @@
-"""Sheets of cells, and cells as text or numbers. Nothing here knows of spectra."""
+"""Sheets of cells, the names of their columns, and cells as text or numbers."""
 
 import re
 from collections import Counter
@@ -8,11 +8,12 @@ from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import Array
+from skinsim.core.spectra import BANDS, FAULT, Array
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 GAP = r"nan?|#?n/a|null|none"
@@ -21,6 +22,12 @@ HEAD_ROWS = 5000
 MAX_COLUMNS = 20_000
 MAX_HELD_CELLS = 20_000_000
 ROW_LENGTH = "length"  # an extra column in chunks of text whose rows differ in their number of cells
+INDEX_NAMES = ("indexlevel0", "unnamed0")  # what pandas calls an index without a name
+ID_NAMES = (  # best first, without case or punctuation
+    *("id", "spectrumid", "sampleid", "recordid", "measurementid", "specimenid", "identifier", "samplename"),
+    *("spectrum", "sample", "name", "dataname", "record", "measurement", "specimen", "label"),
+    *INDEX_NAMES,
+)
 type Cells = pa.Array | pa.ChunkedArray
 type Row = list[str]
 type Rows = dict[int, Row]  # the rows of a head that have content, by their number
@@ -36,11 +43,19 @@ class Sheet:
 
     head: list[Row]
     read: Callable[[int, list[int], int], Iterator[pa.Table]]
-    may_hold_notes: bool = True  # false where the format keeps titles, logs and second headers out of the rows
 
     @property
     def filled_rows(self) -> Rows:
         return {index: row for index, row in enumerate(self.head) if any(row)}
+
+    def held(self, start: int, width: int) -> tuple[pa.Table, Array]:
+        """The whole sheet from row `start` on, and each row's number of cells."""
+        tables, count = [], 0
+        for table in self.read(start, list(range(width)), width):
+            refuse_past_held_limit(count := count + len(table) * width)
+            tables.append(table)
+        lengths = np.concatenate([row_lengths(table, width) for table in tables])
+        return pa.concat_tables(table.select(range(width)) for table in tables), lengths
 
 
 def head_of(rows: Iterable[Sequence[Any]]) -> list[Row]:
@@ -50,8 +65,7 @@ def head_of(rows: Iterable[Sequence[Any]]) -> list[Row]:
         if len(row) > MAX_COLUMNS:
             raise InputError(f"{len(row):,} columns is past the limit of {MAX_COLUMNS:,}. Save a row per spectrum.")
         head.append(["" if cell is None else str(cell).strip() for cell in row])
-        count = len(row) - head[-1].count("")
-        if (filled := filled + min(count, 100) * any(cell[:1].isdigit() for cell in head[-1][:40])) > 1400:
+        if (filled := filled + sum(cell[:1].isdigit() for cell in head[-1][:100])) > 1400:
             break
     return head
 
@@ -61,13 +75,18 @@ def by_position(columns: Iterable[int], cells: Iterable[Any]) -> pa.Table:
     return pa.table(list(cells), names=[str(column) for column in columns])
 
 
+def row_lengths(table: pa.Table, width: int) -> Array:
+    return table[ROW_LENGTH].to_numpy() if ROW_LENGTH in table.column_names else np.full(len(table), width)
+
+
 def cell_at(row: Row, position: int) -> str:
     return row[position] if position < len(row) else ""
 
 
 def merged(row: Row, width: int) -> Row:
     """A merged cell is written once, at its left."""
-    return list(accumulate((cell_at(row, position) for position in range(width)), lambda left, cell: cell or left))
+    padded = row[:width] + [""] * (width - len(row))
+    return list(accumulate(padded, lambda left, cell: cell or left))
 
 
 def numbers_in(row: Row, positions: Iterable[int] | None = None) -> Array:
@@ -90,23 +109,19 @@ def end_to_end(columns: list[Cells]) -> pa.Array:
 
 
 def tally(cells: Cells) -> Counter[str]:
-    return Counter({pair["values"]: pair["counts"] for pair in as_text(cells).fill_null("").value_counts().to_pylist()})
-
-
-def is_text(cells: Cells) -> bool:
-    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    return Counter({pair["values"]: pair["counts"] for pair in as_text(cells).value_counts().to_pylist()})
 
 
 def as_text(cells: Cells) -> Cells:
-    """Cells of any type as text, without the spaces around it."""
-    return pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    """Cells of any type as text, without the spaces around it. An empty cell gives ""."""
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
 
 
 def numbers(cells: Cells, scale: float = 1) -> Array:
     """Cells as floats times `scale`, NaN where there is no number. Text such as 12.5% is never scaled."""
     if (plain := _plain_numbers(cells)) is not None:
         return plain if scale == 1 else plain * scale
-    text = pc.replace_substring(as_text(cells), ",", ".")
+    text = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), ",", ".")
     if (plain := _plain_numbers(text)) is not None:
         return plain * scale
     bare = pc.utf8_rtrim(pc.replace_substring(text, "−", "-"), "% \xa0\u202f")
@@ -123,3 +138,37 @@ def _plain_numbers(cells: Cells) -> Array | None:
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
+
+
+def plain(name: str) -> str:
+    """A name without case or punctuation."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def id_column(names: dict[int, str]) -> int | None:
+    """The position of the best-named id column, or else of an unnamed first one."""
+    positions = {plain(name): position for position, name in reversed(names.items())}
+    first = min(names, default=None)
+    unnamed_first = first if first is not None and first <= 1 and names[first] == "" else None
+    return next((positions[name] for name in ID_NAMES if name in positions), unnamed_first)
+
+
+def carried_names(names: dict[int, str], identifier: int | None, taken: Iterable[str] = ()) -> dict[int, str]:
+    """A name for each column that is neither `taken` nor one of skinsim's own, and "id" for that at `identifier`."""
+    distinct, used = {}, {"id", FAULT, *BANDS, *taken}
+    for position, name in names.items():
+        name = name or f"column_{position + 1}"
+        while name in used:
+            name = f"input_{name}"
+        distinct[position] = "id" if position == identifier else name
+        used.add(distinct[position])
+    return distinct
+
+
+def as_frame(table: pa.Table, index: pd.Index) -> pd.DataFrame:
+    """Text is trimmed. Integers and booleans keep their type even in the chunks that have gaps."""
+    kept = {kind: pd.ArrowDtype(kind) for kind in table.schema.types if pa.types.is_integer(kind) or kind == pa.bool_()}
+    trimmed = pa.table(
+        [pc.utf8_trim_whitespace(cells) if cells.type == pa.string() else cells for cells in table], table.column_names
+    )
+    return trimmed.to_pandas(types_mapper=kept.get).set_axis(index) if table.num_columns else pd.DataFrame(index=index)

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from skinsim.core.errors import InputError
+from skinsim.data import cells
 from skinsim.data.account import naming
-from skinsim.data.carried import INDEX_NAMES, as_frame, distinct_names, id_column, plain
-from skinsim.data.cells import ROW_LENGTH, Sheet, as_text, by_position, cell_at, numbers_in
+from skinsim.data.cells import Sheet, as_text, by_position, cell_at, numbers_in
 from skinsim.data.formats import open_table
 
 
@@ -26,7 +26,7 @@ class Parameters:
             else:
                 self._sheet = open_table(Path(source))
                 self._start, self._width, self._names = _columns(self._sheet)
-            self._id = id_column(self._names)
+            self._id = -1 if (found := cells.id_column(self._names)) is None else found
             self.size = sum(map(len, self._tables(list(self._names)[:1])))
 
     def check_count(self, spectra: int) -> None:
@@ -39,46 +39,36 @@ class Parameters:
     def joined(self, chunks: Iterable[pd.DataFrame], has_ids: bool) -> Iterator[pd.DataFrame]:
         """The chunks with the parameters after their `id`. Spectra without ids of their own take the table's."""
         tables, chunks = self._tables(list(self._names)), iter(chunks)
-        waiting, done, names = next(tables), 0, None
+        waiting, done, heading = next(tables), 0, cells.plain(self._names.get(self._id, ""))
+        # A column of ids or row numbers is not repeated, but one named `label` may say something of its own.
+        is_repeat = not has_ids or heading.endswith("id") or heading in ("", *cells.INDEX_NAMES)
+        kept = {at: name for at, name in self._names.items() if at != self._id or not is_repeat}
         for chunk in chunks:
             if (done := done + len(chunk)) > self.size:
                 self.check_count(done + sum(map(len, chunks)))
             while len(waiting) < len(chunk):
                 waiting = pa.concat_tables([waiting, next(tables)])
             table, waiting = waiting[: len(chunk)], waiting[len(chunk) :]
-            if self._id is not None:
-                theirs = as_text(table[str(self._id)]).fill_null("").to_pandas().set_axis(chunk.index)
+            if self._id >= 0:
+                theirs = as_text(table[str(self._id)]).to_pandas().set_axis(chunk.index)
                 chunk = chunk if has_ids else chunk.assign(id=theirs)
-                self._refuse_other_ids(chunk["id"].astype(str), theirs, self._names[self._id])
-            if names is None:
-                names = distinct_names(self._kept_names(has_ids), taken=map(str, chunk.columns))
-            frame = as_frame({name: table[str(position)] for position, name in names.items()}, chunk.index)
+                differs = (ours := chunk["id"].astype(str)) != theirs
+                if differs.any() and (heading.endswith("id") or theirs.isin(ours).all()):
+                    raise InputError(
+                        f"{self.path} has the id {theirs[differs].iloc[0]!r} where the spectra have "
+                        f"{ours[differs].iloc[0]!r}. Put both in the same order, or remove the ids from the parameters."
+                    )
+            names = cells.carried_names(kept, None, taken=map(str, chunk.columns))
+            frame = cells.as_frame(table.select(map(str, names)).rename_columns(list(names.values())), chunk.index)
             yield pd.concat([chunk[["id"]], frame, chunk.drop(columns="id")], axis=1)
         self.check_count(done)
 
     def _tables(self, columns: list[int]) -> Iterator[pa.Table]:
         with naming(self.path):
             for table in self._sheet.read(self._start, columns, self._width):
-                if ROW_LENGTH in table.column_names:
-                    if (table[ROW_LENGTH].to_numpy() > self._width).any():
-                        raise InputError(f"a row has more cells than the header's {self._width}. Remove the surplus.")
-                    table = table.drop_columns(ROW_LENGTH)
-                yield table
-
-    def _kept_names(self, has_ids: bool) -> dict[int, str]:
-        """All but a column of ids or row numbers. One named `label` or the like may say something of its own."""
-        name = plain(self._names[self._id]) if self._id is not None else ""
-        is_redundant = not has_ids or name.endswith("id") or name in ("", *INDEX_NAMES)
-        return {at: name for at, name in self._names.items() if at != self._id or not is_redundant}
-
-    def _refuse_other_ids(self, ours: pd.Series, theirs: pd.Series, name: str) -> None:
-        differs = (ours != theirs).to_numpy()
-        if differs.any() and (plain(name).endswith("id") or theirs.isin(ours).all()):
-            row = differs.argmax()
-            raise InputError(
-                f"{self.path} has the id {theirs.iloc[row]!r} where the spectra have {ours.iloc[row]!r}. "
-                "Put both in the same order, or remove the ids from the parameters."
-            )
+                if (cells.row_lengths(table, self._width) > self._width).any():
+                    raise InputError(f"a row has more cells than the header's {self._width}. Remove the surplus.")
+                yield table.select(range(len(columns)))
 
 
 def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
@@ -99,9 +89,5 @@ def _columns(sheet: Sheet) -> tuple[int, int, dict[int, str]]:
         raise InputError("there is a header but no parameters below it. Export them again.")
     if all(len(row) == width + 1 and row[-1] for row in below):  # R writes no heading above its row names
         header = ["", *header]
-    names = {
-        position: f"parameter_{position + 1}" if numbered else name
-        for position, name in enumerate(header)
-        if name or any(cell_at(row, position) for row in below)
-    }
-    return first + 1, len(header), names
+    used = (at for at, name in enumerate(header) if name or any(cell_at(row, at) for row in below))
+    return first + 1, len(header), {at: f"parameter_{at + 1}" if numbered else header[at] for at in used}

@@ -11,14 +11,14 @@ from skinsim.data.account import Account, listed
 NAMES = {
     "reflectance": ("reflectance, sci, specular included", "r, rt, total, spin, included, albedo, remission, plain"),
     "diffuse": ("sce, specular excluded", "rd, diffuse, spex, excluded"),
-    "unspecified": ("", "%, mean, average, value, values, data, spectrum, spectra, processed, corrected"),
-    "signal": ("", "raw, sample, dark, white, ref, reference, intensity"),
+    "processed": ("", "processed, corrected, %"),
+    "unspecified": ("", "mean, average, value, data, spectrum, y, a.u, raw, sample, dark, white, ref, reference"),
     "absorbance": ("absorbance, abs", "a"),
     "transmittance": ("transmittance, transmission", "t, tt, td"),
     "emission": ("radiance, irradiance, emission, illuminant", ""),
     "other": ("sd, std, stdev, stderr, counts, wavenumber, mua, mus", "se, sem, min, max, specular, rs, rsp"),
 }
-READABLE = ("reflectance", "diffuse", "unspecified", "signal")  # best first; ISSA includes the specular component
+READABLE = ("reflectance", "diffuse", "processed", "unspecified")  # best first; ISSA includes the specular component
 _KINDS = {name: kind for kind, lists in NAMES.items() for names in lists if names for name in names.split(", ")}
 _CERTAIN = {name for names, _ in NAMES.values() if names for name in names.split(", ")}
 _SPELLINGS = (
@@ -97,11 +97,12 @@ def unsettled(names: Iterable[str], what: str, allows_all: bool = True) -> Input
     )
 
 
-def check_settings(lines: Iterable[str], heading: str, account: Account) -> None:
+def check_settings(rows: Iterable[list[str]], heading: str, account: Account) -> None:
     """Refuse numbers that a title or setting, such as `Technique: Absorbance`, says are not reflectance."""
     if is_certain(heading, "reflectance", "diffuse"):
         return
     others = ("transmittance", "emission") if account.absorbance else ("transmittance", "emission", "absorbance")
+    lines = (f"{' '.join(row)}, {''.join(row[1:2])}" for row in rows)  # a value ends its line, or follows its key
     for line in (line for line in lines if "refl" not in line.lower()):
         for part in re.split(r"[,;(\[]|\s\w+:", re.sub(r"(?i)\b(mode|spectr(a|um)|data|scan)\b", "", line)):
             value = "".join(re.findall(r"[\w%]+", part)[-1:])

@@ -4,8 +4,9 @@ Its rule: every row or column of numbers is judged, or the file is refused. `qua
 `formats` opens the file, `layouts` finds the spectra in a table, and `grid` takes each spectrum to the bands.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from warnings import warn
@@ -19,15 +20,14 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS, FAULT, Array
 from skinsim.core.units import UnitVotes
 from skinsim.data import cells
-from skinsim.data.account import Account, LeftOutWarning, listed, naming
-from skinsim.data.blocks import Block, Chunk
-from skinsim.data.converting import UNITS, as_frames
+from skinsim.data.account import Account, LeftOutWarning, naming
+from skinsim.data.blocks import Block, Chunk, as_frames
 from skinsim.data.folders import read_path, stem_of
 from skinsim.data.grid import Grid, grid_of
 from skinsim.data.parameters import Parameters
 
 HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
-MOST_NOTES = 8
+MOST_NOTES = 10
 
 
 @dataclass
@@ -38,7 +38,7 @@ class SpectraFile:
     account: Account
     size: int | None
     chunks: Callable[[], Iterator[pd.DataFrame]]
-    settled: dict[str, str] = field(default_factory=dict)  # the description's "wavelengths" and "units"
+    settled: dict[str, str]  # the description's "wavelengths" and "units"
 
     @property
     def description(self) -> str:
@@ -86,41 +86,49 @@ def open_spectra(
 ) -> SpectraFile:
     """Like `read_spectra`, for files of any length, which are read a chunk at a time."""
     path = Path(path)
-    if units not in (None, *UNITS):
+    if units not in (None, "percent", "fraction", "absorbance"):
         raise InputError(f"Units must be percent, fraction or absorbance, not {units!r}.")
     account = Account(None if wavelengths is None else _parse_wavelengths(wavelengths), units == "absorbance", series)
     beside = None if parameters is None else Parameters(parameters)
     with naming(path):
         form, blocks, fixed_units = read_path(path, account, beside.path if beside else None)
-        _refuse_idle_options(account)
-        blocks = _without_blanks(blocks, account)
+        account.refuse_idle_options()
+        for at, lean in enumerate(block.without_blanks() for block in blocks):
+            # Among several blocks, blanks at the start of one are missing values, and no late start.
+            if (count := len(blocks[at].first) - len(lean.wavelengths)) and (
+                len(blocks) == 1 or min(lean.wavelengths) < 402
+            ):
+                blocks[at] = lean
+                account.notes.append(f"{count:,} wavelengths blank for every spectrum")
         grids = list({block.wavelengths.tobytes(): grid_of(block.wavelengths).words for block in blocks}.values())
-        held = list(islice(_chunks(blocks, limit), HELD_CHUNKS + 1))
-        if not held:
+        if not (held := list(islice(_chunks(blocks, limit), HELD_CHUNKS + 1))):
             raise InputError("there is a header but no spectra below it. Export the spectra again.")
         held, size = ([], None) if len(held) > HELD_CHUNKS else (held, sum(chunk.size for _, chunk in held))
         source = "fixed" if fixed_units else "given" if units else "detected"
         if (scale := fixed_units or units) is None:  # from the whole file, as its start may be all dark
-            probes = (chunk.values(wavelengths=grid.probes) for grid, chunk in held)
-            scale, size = _vote(
-                probes if held else (chunk.values() for _, chunk in _chunks(blocks, limit, True)), account
-            )
+            votes, sample = UnitVotes(), held or _chunks(blocks, limit, probes_only=True)
+            for grid, chunk in tqdm(sample, "Detecting units", unit=" chunks", delay=2, leave=False):
+                votes.add(np.array([cells.numbers(chunk.at(at)) for at in (grid.probes if held else range(4))]))
+            scale, size = votes.winner(), votes.size
+            if votes.suggest_absorbance:
+                account.notes.append(
+                    "the values fall towards the red: if they are log10(1 / R), give --units absorbance"
+                )
     if beside and size is not None:
         beside.check_count(size)
 
     def chunks() -> Iterator[pd.DataFrame]:
-        frames = as_frames(held or _chunks(blocks, limit), blocks, scale, stem_of(path) if size == 1 else None)
+        frames = as_frames(held or _chunks(blocks, limit), blocks, scale, stem_of(path) if size == 1 else "")
         with naming(path):
             yield from beside.joined(frames, any("id" in block.carried for block in blocks)) if beside else frames
         if losses := account.losses():
             warn(f"{path}: {'; '.join(losses)}", LeftOutWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
 
-    notes = list(dict.fromkeys(account.notes))
-    notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES:,} more such notes"] * (len(notes) > MOST_NOTES)
-    grid = grids[0] if len(grids) == 1 else f"{len(grids):,} grids, the first of {grids[0]}"
-    findings = [form, *dict.fromkeys(block.layout for block in blocks), *notes, grid, f"units: {scale} ({source})"]
+    notes = list(dict.fromkeys(account.notes))[:MOST_NOTES]
+    words = grids[0] if len(grids) == 1 else f"{len(grids):,} grids, the first of {grids[0]}"
+    findings = [form, *dict.fromkeys(block.layout for block in blocks), *notes, words, f"units: {scale} ({source})"]
     findings += [f"parameters from {Path(beside.path).name}"] if beside else []
-    settled = {"wavelengths": grid, "units": f"{scale} ({source})"}
+    settled = {"wavelengths": words, "units": f"{scale} ({source})"}
     return SpectraFile(findings, account, beside.size if beside else size, chunks, settled)
 
 
@@ -132,41 +140,20 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     """
     text = column.astype(str)
     values = pd.Series(cells.numbers(pa.array(text)), column.index, name=column.name, copy=True)
-    gaps = text.isna() | text.str.strip().str.lower().isin(["", "na", "n/a", "#n/a", "nan", "null"])
+    gaps = text.fillna("").str.strip().str.fullmatch("(nan?|#?n/a|null)?", case=False)
     return values if values.notna().any() and (values.notna() | gaps).all() else None
 
 
 def _parse_wavelengths(text: str) -> Array:
-    try:
+    with suppress(ValueError, ZeroDivisionError):
         start, stop, step = map(float, text.split(":"))
         steps = abs((stop - start) / step)
         if 0 < steps < cells.MAX_COLUMNS and abs(steps - round(steps)) < 0.01:
             return np.linspace(start, stop, round(steps) + 1)
-    except (ValueError, ZeroDivisionError):
-        pass
     raise InputError(
         f"Wavelengths must be START:STOP:STEP in nm, such as 380:780:5, with STOP a whole number of steps "
         f"(under {cells.MAX_COLUMNS:,}) from START; got {text!r}."
     )
-
-
-def _refuse_idle_options(account: Account) -> None:
-    if account.wavelengths is not None and "--wavelengths" not in account.used:
-        raise InputError("it names its own wavelengths. Leave out --wavelengths.")
-    idle = [name for name in str(account.series).split(",") if name.strip().casefold() not in account.used]
-    if account.series and idle and account.series.casefold() not in account.used:
-        raise InputError(f"it has no series, column, sheet or label {listed(idle)}. Correct or leave out --series.")
-
-
-def _without_blanks(blocks: list[Block], account: Account) -> list[Block]:
-    """Among several blocks, blanks at the start of one are missing values and no late start."""
-    kept = []
-    for block in blocks:
-        if (lean := block.without_blanks()) is not block and (len(blocks) == 1 or lean.wavelengths.min() <= 402):
-            account.notes.append(f"{len(block.wavelengths) - len(lean.wavelengths):,} wavelengths blank throughout")
-            block = lean
-        kept.append(block)
-    return kept
 
 
 def _chunks(blocks: list[Block], limit: int | None, probes_only: bool = False) -> Iterator[tuple[Grid, Chunk]]:
@@ -177,13 +164,3 @@ def _chunks(blocks: list[Block], limit: int | None, probes_only: bool = False) -
             if limit is not None and (count := count + chunk.size) > limit:
                 raise InputError(f"it has more than the limit of {limit:,} spectra. Use a sample of them.")
             yield grid, chunk
-
-
-def _vote(probes: Iterable[Array], account: Account) -> tuple[str, int]:
-    """The units, and the number of spectra."""
-    votes = UnitVotes()
-    for values in tqdm(probes, "Detecting units", unit=" chunks", delay=2, leave=False):
-        votes.add(values)
-    if votes.suggest_absorbance:
-        account.notes.append("the values fall towards the red: if they are log10(1 / R), give --units absorbance")
-    return votes.winner(), votes.size

@@ -4,7 +4,6 @@ import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -14,27 +13,18 @@ from skinsim.data import bioskin, issa
 from skinsim.data.account import Account
 from skinsim.data.blocks import Reading
 from skinsim.data.cells import Sheet
-from skinsim.data.formats import archives, arrays, cgats, instruments, parquet, text, workbook
+from skinsim.data.formats import arrays, instruments, parquet, text, workbook
 
 type Test = Callable[[Path, str], bool]  # of a path and the text that its file starts with
-
-
-class Format(NamedTuple):
-    """`sheet` opens the file as a plain table, for formats that can hold parameters."""
-
-    claims: Test
-    read: Callable[[Path, Account], Reading]
-    sheet: Callable[[Path], Sheet] | None = None
+type Reader = Callable[[Path, Account], Reading]
 
 
 def _starting(pattern: str) -> Test:
-    compiled = re.compile(pattern, re.DOTALL)
-    return lambda path, start: bool(compiled.match(start))
+    return lambda path, start: bool(re.match(pattern, start, re.DOTALL))
 
 
 def _with_line(pattern: str) -> Test:
-    compiled = re.compile(rf'\n[ \t"]*{pattern}')
-    return lambda path, start: bool(compiled.search(f"\n{start}"))
+    return lambda path, start: bool(re.search(rf'\n[ \t"]*{pattern}', f"\n{start}"))
 
 
 def _zip_with(pattern: str) -> Test:
@@ -45,21 +35,6 @@ def _zip_with(pattern: str) -> Test:
             return any(re.fullmatch(pattern, name) for name in archive.namelist())
 
     return claims
-
-
-def _is_issa(path: Path, start: str) -> bool:
-    return _zip_with(r"xl/workbook\.xml")(path, start) and set(issa.SHEETS) <= set(workbook.sheet_names(path))
-
-
-def _read_published(path: Path, account: Account) -> Reading:
-    """ISSA's workbook and BioSkin's runs have readers of their own, which give the 31 bands in percent."""
-    if path.is_dir():
-        name, table = "BioSkin run, at every fifth of its 2 nm steps", bioskin.read_bioskin(path)
-    else:
-        workbook.refuse_past_limits(path)
-        name, table = "ISSA workbook", issa.read_issa_workbook(path)
-    values, carried = table[BANDS].to_numpy(), {column: pa.array(table[column]) for column in table.drop(columns=BANDS)}
-    return Reading(name, [arrays.array_block(lambda: values, WAVELENGTHS, False, carried)], "percent")
 
 
 _AS_CGATS = "Export the spectra as CGATS or CSV."
@@ -84,43 +59,57 @@ REFUSED = (
     (_with_line(r"##(JCAMP-?DX|XYDATA|XYPOINTS) ?="), "JCAMP-DX files", _AS_TEXT),
 )
 FORMATS = (  # the first that claims a path reads it
-    Format(lambda path, start: path.is_dir() or _is_issa(path, start), _read_published),
-    Format(_zip_with(r".*\.npy"), archives.read_npz),
-    Format(_zip_with(r"xl/.*|content\.xml"), workbook.read, workbook.first_sheet),
-    Format(_starting("\xd0\xcf\x11\xe0"), workbook.read, workbook.first_sheet),
-    Format(_starting("PAR1"), parquet.read, parquet.sheet),
-    Format(_starting("\x93NUMPY"), arrays.read_npy, arrays.npy_sheet),
-    Format(_starting(r"MATLAB 5\.0"), archives.read_mat),
-    Format(_with_line("BEGIN_DATA_FORMAT"), cgats.read),
-    Format(_with_line(">>>.*<<<"), instruments.read_ocean),
-    Format(_with_line(r"Wave *[;\t,].*\n\[nm\]"), instruments.read_avantes),
-    Format(_with_line("XYDATA"), instruments.read_jasco),
-    Format(_starting(r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)"), instruments.read_cary),
-    Format(_starting("PE UV "), instruments.read_perkin_elmer),
-    Format(_starting(r"/\*\*\* Spectra Vista"), instruments.read_spectra_vista),
-    Format(_with_line(r"Data:\s+(Chan\.#\s+)?Wvl\t"), instruments.read_spectral_evolution),
-    Format(lambda path, start: start[:4] != "PK\3\4", text.read, lambda path: text.open_text(path, Account()).sheet),
+    (_zip_with(r".*\.npy"), arrays.read_npz),
+    (_zip_with(r"xl/.*|content\.xml"), workbook.read),
+    (_starting("\xd0\xcf\x11\xe0"), workbook.read),
+    (_starting("PAR1"), parquet.read),
+    (_starting("\x93NUMPY"), arrays.read_npy),
+    (_starting(r"MATLAB 5\.0"), arrays.read_mat),
+    (_with_line("BEGIN_DATA_FORMAT"), instruments.read_cgats),
+    (_with_line(">>>.*<<<"), instruments.read_ocean),
+    (_with_line(r"Wave *[;\t,].*\n\[nm\]"), instruments.read_avantes),
+    (_with_line("XYDATA"), instruments.read_jasco),
+    (_starting(r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)"), instruments.read_cary),
+    (_starting("PE UV "), instruments.read_perkin_elmer),
+    (_starting(r"/\*\*\* Spectra Vista"), instruments.read_spectra_vista),
+    (_with_line(r"Data:\s+(Chan\.#\s+)?Wvl\t"), instruments.read_spectral_evolution),
+    (_starting("(?!PK\x03\x04)"), text.read),
 )
+TABLES: dict[Reader, Callable[[Path], Sheet]] = {  # the formats that can hold parameters
+    workbook.read: lambda path: next(iter(workbook.open_sheets(path)[0].values())),
+    parquet.read: parquet.sheet,
+    arrays.read_npy: arrays.npy_sheet,
+    text.read: lambda path: text.open_text(path, Account()).sheet,
+}
 
 
 def read_file(path: Path, account: Account) -> Reading:
-    return _format_of(path).read(path, account)
+    """ISSA's workbook and BioSkin's runs have readers of their own, which give the 31 bands in percent."""
+    if path.is_dir():
+        name, table = "BioSkin run, at every fifth of its 2 nm steps", bioskin.read_bioskin(path)
+    elif (read := _reader_of(path)) is workbook.read and set(issa.SHEETS) <= set(workbook.sheet_names(path)):
+        workbook.refuse_past_limits(path)
+        name, table = "ISSA workbook", issa.read_issa_workbook(path)
+    else:
+        return read(path, account)
+    values, carried = table[BANDS].to_numpy(), {column: pa.array(table[column]) for column in table.drop(columns=BANDS)}
+    return Reading(name, [arrays.array_block(values.view, WAVELENGTHS, False, carried)], "percent")
 
 
 def open_table(path: Path) -> Sheet:
     """The file as a plain table, whatever its columns mean."""
-    if (sheet := _format_of(path).sheet) is None:
+    if (read := _reader_of(path)) not in TABLES:
         raise InputError("this is not a plain table. Save it as CSV, xlsx, Parquet or .npy.")
-    return sheet(path)
+    return TABLES[read](path)
 
 
-def _format_of(path: Path) -> Format:
-    if path.exists() and not path.is_file() and not path.is_dir():
-        raise InputError("a pipe or device cannot be read twice. Save it to a file.")
-    start = "" if path.is_dir() else text.start_of(path)
+def _reader_of(path: Path) -> Reader:
+    if path.exists() and not path.is_file():
+        raise InputError("only a file can be read here, and no pipe, device or folder. Save it to a file.")
+    start = text.start_of(path)
     for claims, name, remedy in REFUSED:
         if claims(path, start):
             raise InputError(f"skinsim does not read {name}. {remedy}")
-    if found := next((candidate for candidate in FORMATS if candidate.claims(path, start)), None):
-        return found
+    if read := next((read for claims, read in FORMATS if claims(path, start)), None):
+        return read
     raise InputError("skinsim does not read zip archives. Unpack it, and name the file or the folder.")

@@ -1,18 +1,23 @@
-"""Instruments' text exports. Each reader cuts the plain table out of its wrapping, and heads it."""
+"""Instruments' text exports, and CGATS. Each reader cuts the plain table out of its wrapping, and heads it."""
 
 import csv
 import io
 import re
+from itertools import batched, pairwise
 from pathlib import Path
+
+import numpy as np
 
 from skinsim.core.errors import InputError
 from skinsim.data.account import Account
 from skinsim.data.blocks import Reading
 from skinsim.data.cells import Row, cell_at
-from skinsim.data.formats.text import text_of, whole_text
+from skinsim.data.formats.text import Text, whole_text
 from skinsim.data.layouts import find_blocks
+from skinsim.data.layouts.headings import label, series_in
 from skinsim.data.quantities import check_settings
 
+_TABLE = re.compile(r"(\n *\d[\d.,]*[\t;, ]+-?\d.*){26}")
 _OCEAN_COLUMNS = {"W": "nm", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
 
 
@@ -21,7 +26,7 @@ def read_ocean(path: Path, account: Account) -> Reading:
     preamble, data = _cut(whole_text(path, account), ">>>.*<<<.*", ">>>.*")
     title = preamble.partition("\n")[0]  # OceanView names its files after the mode
     stated = re.findall("(?i)irradiance|absorbance", title)
-    check_settings([*stated, *preamble.split("\n")], "", account)
+    check_settings(([line] for line in [*stated, *preamble.split("\n")]), "", account)
     first_line, _, rest = data.partition("\n")
     account.notes += [] if stated else ["the processed spectrum taken as reflectance"]
     if set(cells := first_line.split()) <= set(_OCEAN_COLUMNS):
@@ -87,10 +92,64 @@ def _cut(text: str, opening: str, closing: str) -> tuple[str, str]:
     if not rest or not rest[0].strip():
         raise InputError("the export has a preamble but no data. Export it again.")
     end = re.search(rf"^(?!(?i:nan|inf))(?:{closing})$", rest[0], re.MULTILINE)
+    if end and _TABLE.search(rest[0], end.start()):
+        raise InputError("a second table follows the first. Save each export as a file of its own, in one folder.")
     return preamble, rest[0][: end.start() if end else None].strip("\n")
 
 
 def _reading(maker: str, account: Account, data: str, *headings: Row) -> Reading:
     written = io.StringIO()
-    csv.writer(written, delimiter=text_of(data).separators[0], lineterminator="\n").writerows(headings)
-    return Reading(f"{maker} text", find_blocks(text_of(written.getvalue() + data).sheet, account))
+    csv.writer(written, delimiter=Text.of(data).separators[0], lineterminator="\n").writerows(headings)
+    return Reading(f"{maker} text", find_blocks(Text.of(written.getvalue() + data).sheet, account))
+
+
+def read_cgats(path: Path, account: Account) -> Reading:
+    """A file may hold further tables, such as calibration curves."""
+    blocks = []
+    for before, table in pairwise(whole_text(path, account).split("BEGIN_DATA_FORMAT")):
+        fields, _, rest = table.partition("END_DATA_FORMAT")
+        between, _, rest = rest.partition("BEGIN_DATA")
+        data, end, _ = rest.partition("END_DATA")
+        header = fields.replace('"', " ").split()
+        if not series_in(header) and "SPECTRAL_NM" not in header:
+            continue
+        if not end:
+            raise InputError("the CGATS table stops before END_DATA. Export it again.")
+        keywords = f"{before.rpartition('END_DATA')[2]}\n{between}"
+        check_settings(([line] for line in keywords.split("\n")), "", account)
+        if sets := _tabbed_sets(data, len(header)):
+            header = _exact_header(header, sets[0].split("\t"), keywords)
+            blocks += find_blocks(Text.of("\n".join(["\t".join(header), *sets])).sheet, account)
+    if not blocks:
+        raise InputError("the CGATS file has no spectra, only colours or nothing. Export it with spectral data.")
+    return Reading("CGATS", blocks)
+
+
+def _tabbed_sets(data: str, width: int) -> list[str]:
+    """A line for each set, whose cells may be parted by any white space, even by line ends."""
+    lines = [line for line in map(str.strip, data.split("\n")) if line and line[0] != "#"]
+    if not lines or lines[0].count("\t") == width - 1:
+        return lines
+    sets = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
+    if max(map(len, sets)) < width:
+        cells = [cell for line in sets for cell in line]
+        if len(cells) % width:
+            raise InputError(f"the CGATS table's {len(cells):,} cells do not fill sets of {width}. Export it again.")
+        return list(map("\t".join, batched(cells, width)))
+    return list(map("\t".join, sets))
+
+
+def _exact_header(header: Row, first_set: Row, keywords: str) -> Row:
+    """The header with each band's exact wavelength, which Argyll rounds and older files keep in the data."""
+    header = list(header)
+    for position, name in enumerate(header[: len(first_set) - 1]):
+        if name == "SPECTRAL_NM":
+            header[position : position + 2] = "", first_set[position]
+    stated = dict(re.findall(r'^SPECTRAL_(START_NM|END_NM|BANDS)\s+"?(\d+\.?\d*)', keywords, re.MULTILINE))
+    bands = [position for position, name in enumerate(header) if re.fullmatch(r"SPEC_\d+", name)]
+    if len(stated) == 3 and float(stated["BANDS"]) == len(bands):
+        exact = np.linspace(float(stated["START_NM"]), float(stated["END_NM"]), len(bands))
+        if np.allclose(exact, [label(header[position])[0] for position in bands], atol=0.51):
+            for position, wavelength in zip(bands, exact, strict=True):
+                header[position] = f"{wavelength:.3f}"
+    return header

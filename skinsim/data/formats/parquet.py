@@ -12,40 +12,32 @@ from skinsim.core.errors import InputError
 from skinsim.data import cells
 from skinsim.data.account import Account
 from skinsim.data.blocks import Reading
-from skinsim.data.carried import id_column
-from skinsim.data.cells import Sheet, by_position, head_of
-from skinsim.data.layouts import find_blocks, header_row
+from skinsim.data.cells import Sheet, by_position, head_of, id_column
+from skinsim.data.layouts import find_blocks, heads_bands
 
 
 def read(path: Path, account: Account) -> Reading:
-    table, index = _open(path)
-    names = table.head[0]
-    if index and header_row({0: names}) == 0 and id_column(dict(enumerate(names))) is None:
-        table = _open(path, index_as_id=True)[0]
-    return Reading("Parquet", find_blocks(table, account))
+    return Reading("Parquet", find_blocks(sheet(path), account))
 
 
 def sheet(path: Path) -> Sheet:
-    return _open(path)[0]
-
-
-def _open(path: Path, index_as_id: bool = False) -> tuple[Sheet, str | None]:
-    """The sheet, and the name of its index if it has just one."""
     from pyarrow import parquet
 
     schema = parquet.read_schema(path)
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"the column {repeated[0]!r} occurs twice. Remove or rename one of the two.")
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-    stored = [index for index in indexes if isinstance(index, str)]
     # An evenly spaced index is stored as its start and step; the default one says nothing.
-    ranges = [index for index in indexes if isinstance(index, dict)]
-    ranges = [index for index in ranges if (index["name"], index["start"], index["step"]) != (None, 0, 1)]
-    sources = [*schema.names, *ranges]
-    names = [*schema.names, *(str(index["name"] or "__index_level_0__") for index in ranges)]
-    index_name = (stored or names[-1:])[0] if len(stored) + len(ranges) == 1 else None
-    if index_as_id:  # as a copy, since the name may be one such as subject, which means something too
-        sources, names = [*sources, sources[names.index(str(index_name))]], [*names, "id"]
+    ranges = [at for at in indexes if isinstance(at, dict) and (at["name"], at["start"], at["step"]) != (None, 0, 1)]
+    sources, names = (
+        [*schema.names, *ranges],
+        [*schema.names, *(str(at["name"] or "__index_level_0__") for at in ranges)],
+    )
+    if len(indexes) == 1 and indexes[0] in sources and heads_bands(names) and id_column(dict(enumerate(names))) is None:
+        sources, names = (
+            [*sources, *indexes],
+            [*names, "id"],
+        )  # a copy, since a name such as subject means something too
 
     def tables(size: int, columns: list[int]) -> Iterator[pa.Table]:
         wanted = [sources[column] for column in columns]
@@ -65,4 +57,4 @@ def _open(path: Path, index_as_id: bool = False) -> tuple[Sheet, str | None]:
             skipped = max(skipped - len(table), 0)
 
     first = [row.values() for table in islice(tables(20, list(range(len(names)))), 1) for row in table.to_pylist()]
-    return Sheet(head_of([names, *first]), read_rows, may_hold_notes=False), index_name
+    return Sheet(head_of([names, *first]), read_rows)

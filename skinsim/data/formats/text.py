@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from pathlib import Path
 from statistics import multimode
 from typing import IO, Any
@@ -28,12 +28,13 @@ TABLE_LINES = 40  # that start with a number, after which no header is to come
 MAX_EXPORT_MB = 100
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _STARTS_WITH_NUMBER = re.compile(r'[\s"]*\d|.{0,200}(\d[,;\t ]+[\d.]{3,}){5}')
+_BLANK_ROW = r'[ \t",;|]+(\n|\Z)'
 _NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
 
 
 def read(path: Path, account: Account) -> Reading:
     text = open_text(path, account)
-    name = f"{'gzipped ' * _is_gzipped(path)}text separated by {' and '.join(map(repr, text.separators))}"
+    name = f"text separated by {' and '.join(map(repr, text.separators))}"
     return Reading(name, find_blocks(text.sheet, account))
 
 
@@ -66,15 +67,15 @@ def whole_text(path: Path, account: Account) -> str:
     return "".join(parts)
 
 
-def text_of(content: str) -> "Text":
-    return Text(lambda: io.StringIO(content))
-
-
 @dataclass
 class Text:
     """Text that can be opened again for each pass."""
 
     open: Callable[[], IO[str]]
+
+    @classmethod
+    def of(cls, content: str) -> "Text":
+        return cls(lambda: io.StringIO(content))
 
     @cached_property
     def _first_lines(self) -> list[str]:
@@ -103,7 +104,10 @@ class Text:
         def is_in_every_line(candidate: str) -> bool:  # which decides for a table without numbers
             return candidate != " " and all(candidate in line for line in probe)
 
-        first = max("\t;,| ", key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
+        tail = "".join(lines[-6:])
+        has_decimal_commas = len(re.findall("[\t;]", tail)) >= 6 and not re.search(r"\d\.\d|\d,\d+,", tail)
+        candidates = "\t;| " if has_decimal_commas else "\t;,| "
+        first = max(candidates, key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
         usual = multimode(line.count(first) for line in lines[-20:])[:1]
         table = [re.sub('"[^"]*"', "", line).split(first) for line in lines if [line.count(first)] == usual][-50:]
 
@@ -114,7 +118,7 @@ class Text:
             is_everywhere = all(any(second in cell.strip() for cell in row) for row in table)
             return is_everywhere and sum(any(map(joined.fullmatch, row)) for row in texts) > len(table) / 2
 
-        return first + "".join(second for second in "\t;,| ".replace(first, "") if joins(second))
+        return first + "".join(second for second in candidates.replace(first, "") if joins(second))
 
     def _with_one_separator(self, text: str) -> str:
         first, others = self.separators[0], self.separators[1:]
@@ -126,46 +130,34 @@ class Text:
         return Sheet(head_of(self._split(self._first_lines)), self._read)
 
     def _split(self, lines: Iterable[str], strict: bool = False) -> Any:
-        return csv.reader(
-            map(self._with_one_separator, lines), delimiter=self.separators[0], skipinitialspace=True, strict=strict
-        )
+        lines = map(self._with_one_separator, lines)
+        return csv.reader(lines, delimiter=self.separators[0], skipinitialspace=True, strict=strict)
 
     def _read(self, start: int, columns: list[int], width: int) -> Iterator[pa.Table]:
         with self.open() as stream:
             lines = _lines(stream)
             done = len(list(islice(self._split(lines), start)))
-            while text := stream.read(CHUNK_TEXT) + next(lines, ""):
-                if (
-                    table := _regular_rows(self._with_one_separator(text), self.separators[0], columns, width)
-                ) is not None:
-                    done += len(table)
+            while text := self._with_one_separator(stream.read(CHUNK_TEXT) + next(lines, "")):
+                if (table := _regular_rows(text, self.separators[0], columns, width)) is not None:
                     yield table
-                    continue
-                for rows in self._batches(text, lines, done, width):
-                    yield _ragged_rows(rows, columns, width)
+                else:
+                    for rows in batched(self._rows(text, lines, done), cells.CHUNK_CELLS // 4 // width + 1):
+                        yield _ragged_rows(rows, columns, width)
                 done += text.count("\n")
 
-    def _batches(self, text: str, rest: Iterator[str], done: int, width: int) -> Iterator[list[Row]]:
+    def _rows(self, text: str, rest: Iterator[str], done: int) -> Iterator[Row]:
         """The rows of `text`, running on into the `rest` to finish a quoted cell."""
-        count = text.count("\n") + (not text.endswith("\n"))
-        reader, rows = self._split(chain(_lines(io.StringIO(text)), rest), strict=True), []
+        reader, count = self._split(chain(_lines(io.StringIO(text)), rest), strict=True), text.count("\n", 0, -1) + 1
         while (line := reader.line_num) < count:
             try:
-                rows.append(next(reader))
+                yield next(reader)
             except csv.Error as error:
                 raise InputError(f"line {done + line + 1}: {error}. Close the quotes there.") from error
-            if len(rows) * width > cells.CHUNK_CELLS / 4 or reader.line_num >= count:
-                yield rows
-                rows = []
-
-
-def _is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
 
 
 def _open_bytes(path: Path) -> Any:
-    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
+    with path.open("rb") as file:
+        return gzip.open(path) if file.read(2) == b"\x1f\x8b" else path.open("rb")
 
 
 def _encoding(sample: bytes, is_whole: bool) -> str:
@@ -190,37 +182,23 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
     """The cells as text at pyarrow's speed; None if there are blank, ragged or space-aligned rows."""
     from pyarrow import csv as arrow
 
-    blank = r'[ \t",;|]+(\n|\Z)'
-    if (
-        re.match(blank, text)
-        or re.search(rf"\n{blank}", text)
-        or ('"' in text and (text.count('"') % 2 or f'{delimiter} "' in text))
-        or (delimiter == " " and ("  " in text or "\n " in text or text[0] == " "))
-    ):
+    is_quoted = '"' in text
+    is_aligned = delimiter == " " and ("  " in text or "\n " in text or text[0] == " ")
+    has_blank_row = re.match(_BLANK_ROW, text) or re.search(rf"\n{_BLANK_ROW}", text)
+    if is_aligned or has_blank_row or (is_quoted and (text.count('"') % 2 or f'{delimiter} "' in text)):
         return None
-    names = [str(column) for column in columns]
+    kinds, names = {str(column): pa.string() for column in columns}, [str(column) for column in range(width)]
+    block = 2**20 * (1 + width // 256)  # each block costs something for every column
+    reading = arrow.ReadOptions(column_names=names, use_threads=False, block_size=block)
+    types = arrow.ConvertOptions(include_columns=kinds, column_types=kinds, null_values=[""], strings_can_be_null=True)
     try:
-        return arrow.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow.ReadOptions(
-                column_names=[str(column) for column in range(width)],
-                use_threads=False,
-                block_size=2**20 * (1 + width // 256),  # each block costs something for every column
-            ),
-            arrow.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
-            arrow.ConvertOptions(
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
+        parsing = arrow.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted)
+        return arrow.read_csv(pa.BufferReader(text.encode()), reading, parsing, types)
     except pa.ArrowInvalid:
         return None
 
 
-def _ragged_rows(rows: list[Row], columns: list[int], width: int) -> pa.Table:
+def _ragged_rows(rows: Iterable[Row], columns: list[int], width: int) -> pa.Table:
     rows = [row for row in rows if "".join(row).strip()]
     lengths = [len(row) if "".join(row[width:]).strip() else min(len(row), width) for row in rows]
     rows = [row + [""] * (width - len(row)) for row in rows]

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
+from skinsim.data import cells
 from skinsim.data.account import Account
 from skinsim.data.blocks import Block, held_block
-from skinsim.data.carried import ID_NAMES, carried_names, id_column, plain
-from skinsim.data.cells import Row, cell_at, end_to_end, head_of, merged, numbers
+from skinsim.data.cells import ID_NAMES, Row, cell_at, end_to_end, id_column, merged, numbers, plain
 from skinsim.data.grid import covers
 from skinsim.data.layouts import headings
 from skinsim.data.layouts.headings import Bands, is_count, is_monotonic, is_plausible, names_wavelength
@@ -34,16 +34,18 @@ def in_columns(table: Upright, account: Account) -> list[Block]:
         unwanted = unwanted_labels(name, Counter(row[at] for at in chosen), account, "columns")
         chosen = [at for at in chosen if row[at] not in unwanted]
     heading = max((level[chosen[0]] for level in levels), key=is_certain)
-    check_settings(map(" ".join, table.above), heading, account)
+    log = table.text(table.column).filter(np.isnan(table.wavelengths)).to_pylist()
+    check_settings([*table.above, *([line] for line in log if ":" in line)], heading, account)
     account.notes += [f"column {heading!r}"] * (len(chosen) == 1 and bool(heading))
 
     # A heading that only names the quantity, such as %R, is no part of an id.
-    naming = [row for row in levels if len({row[at] for at in chosen}) > 1 or not kind_of(row[chosen[0]])]
+    differing = [level for level in levels if len({level[at] for at in chosen}) > 1]
+    naming = [row for row in levels if row in differing or (plain(row[chosen[0]]) and not kind_of(row[chosen[0]]))]
     ids = [" ".join(filter(None, (level[at] for level in naming))) for at in range(table.width)]
     names, rows = dict(enumerate(name for name, _ in attributes)), [row for _, row in attributes]
     if any(ids[at] for at in chosen) and (len({ids[at] for at in chosen}) == len(chosen) or id_column(names) is None):
         names, rows = {-1: "id"} | names, [*rows, ids]
-    names, order = carried_names(names), sorted(grids)
+    names, order = cells.carried_names(names, id_column(names)), sorted(grids)
     owner = {at: order[max(bisect(order, at) - 1, 0)] for at in chosen}  # the nearest wavelengths to the left
     blocks = []
     for _, group in groupby(chosen, lambda at: grids[owner[at]].tobytes()):
@@ -85,7 +87,7 @@ def _grids_and_candidates(table: Upright, account: Account) -> tuple[dict[int, A
     is_spacer = [plain(name) in ("", *_REMARKS) or names_wavelength(name) for name in table.header]
     candidates += [at for at in range(table.column + 1, table.width) if at not in table.names and not is_spacer[at]]
     if not candidates:
-        raise InputError("there are wavelengths but no reflectances. Add a column for each spectrum.")
+        raise InputError(headings.NO_VALUES)
     return grids, sorted(candidates)
 
 
@@ -105,14 +107,14 @@ def _headings(table: Upright, columns: list[int]) -> tuple[list[Row], list[tuple
         is_labelled = plain(corner) in ("", *ID_NAMES) or names_wavelength(corner)
         if not any(row[table.column + 1 :]) or not (is_labelled or is_unclear):
             break
-        cells = row[: table.column] + [""] * is_labelled + row[table.column + is_labelled :]
-        levels.insert(0, merged(cells, table.width))  # the first name may stand over the wavelengths
+        skipped = (table.column + 1) * is_labelled  # otherwise the first name stands over the wavelengths
+        levels.insert(0, merged([""] * skipped + row[skipped:], table.width))
     others = np.flatnonzero(np.isnan(table.wavelengths))
     for index, name in zip(others, table.text(table.column).take(others).to_pylist(), strict=True):
         is_heading = plain(name) in ("", "unit", "units") or names_wavelength(name)
         is_log = len(name) > 40 or re.search(r"[:=]\s*\S|^[#>\[]", name)
         if index == others.searchsorted(index) if is_heading else not is_log:  # headings precede the bands
-            (row,) = head_of([[cells[int(index)].as_py() for cells in table.cells.columns]])
+            (row,) = cells.head_of([[column[int(index)].as_py() for column in table.cells.columns]])
             if any(row[at] for at in columns):
                 levels.append(row) if is_heading else attributes.append((name, row))
     return levels, attributes

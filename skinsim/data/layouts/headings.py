@@ -9,12 +9,12 @@ import numpy as np
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data.account import Account, listed
-from skinsim.data.carried import plain
-from skinsim.data.cells import NUMBER
+from skinsim.data.cells import NUMBER, plain
 from skinsim.data.grid import covers
 from skinsim.data.quantities import choose_one
 
 LOWEST_NM, HIGHEST_NM = 100, 3300
+NO_VALUES = "there are wavelengths but no reflectances. Export the spectra again."
 STACKED = (
     "the wavelengths start again, as under a second header, so each occurs twice or nearly. "
     "Give each spectrum an id or each series a name, or save each export as a file of its own."
@@ -94,46 +94,27 @@ def series_in(cells: Sequence[str], groups: Sequence[str] = ()) -> dict[str, Ban
     for series, pairs in ((series, pairs) for series, pairs in members.items() if len(pairs) >= 3):
         positions, values = (np.array(column) for column in zip(*pairs, strict=True))
         plausible = is_plausible(values := in_nm(values))
-        if plausible.sum() >= max(3, len(values) / 2) and not _numbers_things(cells, positions, values):
+        numbers_things = values[0] == LOWEST_NM or is_count(values)  # sample_1 to sample_99 have no label
+        if plausible.sum() >= max(3, len(values) / 2) and not numbers_things:
             found[series] = Bands(positions[plausible], values[plausible], series)
     return found
 
 
 def bands_among(found: dict[str, Bands], account: Account) -> Bands:
-    """The series that is the reflectance, without any number that merely stands beside its headings."""
+    """The series that is the reflectance, without any number that merely stands beside its run of headings."""
     names = [series for series, bands in found.items() if is_sweep(bands.wavelengths)]
     names = names or [max(found, key=lambda series: len(found[series].positions))]
     positions, values, series = found[choose_one(names, account, "series")[0]]
     account.notes += [f"series {series!r}"] * (series != "plain")
     account.leave_out("series", (name for name in names if name != series))
-    if not (kept := _in_sequence(values)).all():
-        account.notes.append(f"not taken as bands: {listed(f'{value:g}' for value in values[~kept])}")
-    return Bands(positions[kept], values[kept], series)
 
-
-def _numbers_things(cells: Sequence[str], positions: Array, values: Array) -> bool:
-    """Whether the headings count from 0 or 1, as 1, 2, ... and sample_1, sample_2, ... do."""
-    if values[0] != LOWEST_NM or positions[0] == 0:
-        return is_count(values)
-    return any("99" in cell for cell in cells[max(2 * positions[0] - positions[1], 0) : positions[0]])
-
-
-def _in_sequence(values: Array) -> Array:
-    """Which values belong to the longest rising or falling stretch; all of them, if that is not a whole grid."""
-    direction = np.sign(np.diff(values))
-    turns = np.concatenate([[0], np.flatnonzero(np.diff(direction)) + 1, [len(direction)]])
-    longest = np.diff(turns).argmax()
-    first, last = turns[longest], turns[longest + 1]
-    leap = 5 * np.median(np.abs(np.diff(values[first : last + 1])))
-    while covers(values[first + 1 : last + 1]) and abs(values[first + 1] - values[first]) > leap:
-        first += 1
-    while covers(values[first:last]) and abs(values[last] - values[last - 1]) > leap:
-        last -= 1
-    kept = np.zeros(len(values), bool)
-    kept[first : last + 1] = True
-    beside = values[~kept]
-    if is_sweep(values[kept]) and is_sweep(beside):
+    steps = np.diff(values) / (np.median(np.diff(values)) or 1)  # a run ends where it turns back or leaps
+    run = max(np.split(np.arange(len(values)), np.flatnonzero((steps <= 0) | (steps > 5)) + 1), key=len)
+    beside = np.delete(values, run)
+    if is_sweep(values[run]) and is_sweep(beside):
         raise InputError(STACKED)
     inside = beside[(beside >= WAVELENGTHS[0]) & (beside <= WAVELENGTHS[-1])]
-    is_settled = is_sweep(values[kept]) and len(inside) <= 3 and not np.isin(inside, values[kept]).any()
-    return kept if is_settled else np.ones(len(values), bool)
+    if len(beside) and is_sweep(values[run]) and len(inside) <= 3 and not np.isin(inside, values[run]).any():
+        account.notes.append(f"not taken as bands: {listed(f'{value:g}' for value in beside)}")
+        return Bands(positions[run], values[run], series)
+    return Bands(positions, values, series)

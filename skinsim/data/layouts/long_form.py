@@ -1,18 +1,18 @@
 """A row for each wavelength of each spectrum."""
 
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.data import cells
 from skinsim.data.account import Account
 from skinsim.data.blocks import Block, held_block
-from skinsim.data.carried import ID_NAMES, INDEX_NAMES, carried_names, id_column, plain
-from skinsim.data.cells import Cells, numbers, refuse_past_held_limit, tally
+from skinsim.data.cells import ID_NAMES, INDEX_NAMES, Cells, numbers, plain
 from skinsim.data.grid import MAX_SHORTFALL_NM, is_usable
-from skinsim.data.layouts.headings import STACKED, is_count, is_monotonic, names_wavelength
+from skinsim.data.layouts.headings import NO_VALUES, STACKED, is_count, is_monotonic, names_wavelength
 from skinsim.data.layouts.selecting import may_choose, unwanted_labels
 from skinsim.data.layouts.upright import Upright
 from skinsim.data.quantities import READABLE, check_settings, choose_one, kind_of
@@ -26,7 +26,7 @@ def is_long_form(table: Upright) -> bool:
     if len(table.names) not in range(2, 100):
         return False
     restarts = not is_monotonic(table.wavelengths[in_range])
-    has_one_value = sum(kind_of(name) in READABLE[:3] for name in table.names.values()) == 1
+    has_one_value = sum(map(_names_values, table.names.values())) == 1
 
     def may_name_spectra(column: int) -> bool:
         if plain(table.names[column]) in ID_NAMES:
@@ -34,37 +34,39 @@ def is_long_form(table: Upright) -> bool:
         return has_one_value and not table.is_numeric(column)
 
     columns = [column for column in table.names if restarts or may_name_spectra(column)]
-    return any(_labels_spectra(_codes(table, column), table.wavelengths) for column in columns)
+    return any(_labels_spectra(pd.factorize(table.text(at).to_pandas())[0], table.wavelengths) for at in columns)
+
+
+def _names_values(name: str) -> bool:
+    return kind_of(name) in READABLE and plain(name) not in ID_NAMES
 
 
 def in_long_form(table: Upright, account: Account) -> list[Block]:
     """A block for each stretch of spectra that share their wavelengths."""
-    codes = {column: _codes(table, column) for column in table.names}
+    codes = {column: pd.factorize(table.text(column).to_pandas())[0] for column in table.names}
     labels = [column for column in table.names if _is_label(table, column, codes[column])]
     if not labels and len(pd.unique(table.wavelengths)) < 0.7 * len(table.wavelengths):
         raise InputError(STACKED)
     value = _value_column(table, labels, account)
     labels = [column for column in labels if column != value]
-    identifier = id_column({column: table.names[column] for column in labels})
-    rows, keys = _rows_with_wavelengths(table, value), labels if identifier is None else [identifier]
+    identifier = cells.id_column({column: table.names[column] for column in labels})
+    rows, keys = np.flatnonzero(np.isfinite(table.wavelengths)), labels if identifier is None else [identifier]
+    for cell in table.text(table.column).filter(np.isnan(table.wavelengths) & ~np.isnan(numbers(table.cells[value]))):
+        if not names_wavelength(str(cell)):  # units, repeated headers and logs have no reading
+            raise InputError(f"column {table.column + 1} holds {str(cell)!r}, not a wavelength. Correct that row.")
     for column in (column for column in labels if column != identifier):
-        if may_choose(table.names[column], (cells := table.text(column).take(rows))[:50].to_pylist()):
-            unwanted = unwanted_labels(table.names[column], tally(cells), account, "rows")
-            rows, keys = rows[~np.isin(cells.to_numpy(zero_copy_only=False), unwanted)], [*keys, column]
+        if may_choose(table.names[column], (text := table.text(column).take(rows))[:50].to_pylist()):
+            unwanted = unwanted_labels(table.names[column], cells.tally(text), account, "rows")
+            rows, keys = rows[~np.isin(text.to_numpy(zero_copy_only=False), unwanted)], [*keys, column]
 
     spectrum = np.zeros_like(rows)  # the number of each row's spectrum, in order of appearance
     for key in keys:
         spectrum = pd.factorize(spectrum * len(codes[key]) + codes[key][rows])[0]
     first = rows[np.unique(spectrum, return_index=True)[1]]
-    _refuse_conflicts(table, rows, spectrum, value, keys)
     constant = [at for at in table.names if at != value and (codes[at][rows] == codes[at][first][spectrum]).all()]
     account.leave_out("columns", (table.names[at] for at in labels if at not in constant))
-    names = carried_names({at: table.names[at] for at in constant}, identifier)
+    names = cells.carried_names({at: table.names[at] for at in constant}, identifier)
     return _blocks(table, rows, spectrum, value, {name: table.cells[at].take(first) for at, name in names.items()})
-
-
-def _codes(table: Upright, column: int) -> Array:
-    return table.text(column).dictionary_encode().indices.to_numpy()
 
 
 def _labels_spectra(codes: Array, wavelengths: Array) -> bool:
@@ -91,71 +93,43 @@ def _is_label(table: Upright, column: int, codes: Array) -> bool:
 def _value_column(table: Upright, labels: list[int], account: Account) -> int:
     numeric = [at for at in table.names if table.is_numeric(at) and not is_count(numbers(table.cells[at]))]
     if not numeric:
-        raise InputError("there are wavelengths but no reflectances. Add a column named reflectance.")
-    named = [at for at in numeric if kind_of(table.names[at]) in READABLE[:3]]
+        raise InputError(NO_VALUES)
+    named = [at for at in numeric if _names_values(table.names[at])]
     columns = [at for at in numeric if at not in labels] or named or numeric[-1:]  # or all are flat
     names = [table.names[at] or f"column {at + 1}" for at in columns]
     (name,) = choose_one(names, account, "columns")
     if names.count(name) > 1:
         raise InputError(f"two columns of numbers are named {name!r}. Rename one.")
-    check_settings(map(" ".join, table.above), name, account)
+    check_settings(table.above, name, account)
     account.notes.append(f"column {name!r}")
     account.leave_out("columns", (other for other in names if other != name))
     return columns[names.index(name)]
 
 
-def _rows_with_wavelengths(table: Upright, value: int) -> Array:
-    """Rows of units, repeated headers and logs are left out, but a reading must have its wavelength."""
-    has_wavelength = np.isfinite(table.wavelengths)
-    if (lost := ~has_wavelength & np.isfinite(numbers(table.cells[value]))).any():
-        cell = table.text(table.column)[int(lost.argmax())].as_py()
-        if not names_wavelength(cell):
-            raise InputError(f"column {table.column + 1} holds {cell!r}, not a wavelength. Correct or remove its row.")
-    return np.flatnonzero(has_wavelength)
-
-
-def _refuse_conflicts(table: Upright, rows: Array, spectrum: Array, value: int, keys: list[int]) -> None:
-    band, grid = pd.factorize(table.wavelengths[rows])
-    cell = pd.factorize(spectrum * len(grid) + band)[0]
-    if cell.max() + 1 == len(rows):
-        return
-    values, last = numbers(table.cells[value])[rows], np.zeros(len(rows), int)
-    last[cell] = np.arange(len(rows))
-    if (conflict := ~np.isclose(values, values[last[cell]], equal_nan=True)).any():
-        row = int(rows[conflict.argmax()])
-        name = " ".join(table.text(key)[row].as_py() for key in keys)
-        raise InputError(
-            f"spectrum {name!r} has two different values at {table.wavelengths[row]:g} nm. "
-            "Give each spectrum its own id, in a column named id."
-        )
-
-
 def _blocks(table: Upright, rows: Array, spectrum: Array, value: int, carried: dict[str, Cells]) -> list[Block]:
-    """A spectrum whose own wavelengths cannot be used goes on the commonest grid, where it has gaps."""
+    """A spectrum that lacks rows of the commonest grid, or whose own cannot be used, goes on that one with gaps."""
     order = np.lexsort((table.wavelengths[rows], spectrum))
-    rows, spectrum = rows[order], spectrum[order]
-    is_new = np.concatenate([[True], (np.diff(spectrum) > 0) | (np.diff(table.wavelengths[rows]) > 0)])
-    own_rows = np.split(rows[is_new], np.flatnonzero(np.diff(spectrum[is_new])) + 1)
-    which, grids = pd.factorize(np.array([table.wavelengths[own].tobytes() for own in own_rows], object))
-    usable = np.array([is_usable(np.frombuffer(grid)) for grid in grids])
-    commonest = (np.bincount(which) + len(which) * usable).argmax()
-    # One that only lacks its first rows has gaps too, and is no camera that starts late.
-    usual = np.frombuffer(grids[commonest])
-    usable &= [grid[0] <= max(usual[0], WAVELENGTHS[0]) or grid[0] not in usual for grid in map(np.frombuffer, grids)]
-    values = table.cells[value].combine_chunks()
+    rows, spectrum, values = rows[order], spectrum[order], table.cells[value].combine_chunks()
+    again = np.flatnonzero((np.diff(spectrum) == 0) & (np.diff(table.wavelengths[rows]) == 0)) + 1
+    same = np.isclose(numbers(values.take(rows[again])), numbers(values.take(rows[again - 1])), equal_nan=True)
+    if not same.all():
+        at = again[same.argmin()]
+        name = str(carried["id"][spectrum[at]]) if "id" in carried else int(spectrum[at]) + 1
+        nm = table.wavelengths[rows[at]]
+        raise InputError(f"spectrum {name!r} has two different values at {nm:g} nm. Give each spectrum its own id.")
+    own_rows = np.split(np.delete(rows, again), np.flatnonzero(np.diff(np.delete(spectrum, again))) + 1)
+    which, packed = pd.factorize(np.array([table.wavelengths[own].tobytes() for own in own_rows], object))
+    grids = [np.frombuffer(grid) for grid in packed]
+    usable = np.array([is_usable(grid) for grid in grids])
+    usual = (np.bincount(which) + len(which) * usable).argmax()
+    usable &= [grid[0] <= max(grids[usual][0], WAVELENGTHS[0]) or grid[0] not in grids[usual] for grid in grids]
+    for member in np.flatnonzero(~usable[which] & (which != usual)):
+        found = pd.Index(table.wavelengths[own_rows[member]]).get_indexer(grids[usual])
+        own_rows[member], which[member] = np.where(found < 0, -1, own_rows[member][found]), usual
+        cells.refuse_past_held_limit(int(member + 1) * len(found))
 
-    def places(grid: Array, member: int) -> Array:
-        own = own_rows[member]
-        if usable[which[member]] or which[member] == commonest:
-            return own
-        found = pd.Index(table.wavelengths[own]).get_indexer(grid)
-        return np.where(found < 0, -1, own[found])
-
-    blocks, count = [], 0
-    for number, group in groupby(range(len(which)), lambda at: which[at] if usable[which[at]] else commonest):
-        members, grid = list(group), np.frombuffer(grids[number])
-        refuse_past_held_limit(count := count + len(members) * len(grid))
-        cells = np.transpose([places(grid, member) for member in members])
-        theirs = {name: column[members[0] : members[-1] + 1] for name, column in carried.items()}
-        blocks.append(held_block("long form", grid, values, cells, theirs))
+    blocks = []
+    for start, stop in pairwise(np.flatnonzero(np.diff(which, prepend=-1, append=-1))):
+        theirs = {name: column[start:stop] for name, column in carried.items()}
+        blocks.append(held_block("long form", grids[which[start]], values, np.transpose(own_rows[start:stop]), theirs))
     return blocks

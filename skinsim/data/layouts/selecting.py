@@ -5,23 +5,23 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from skinsim.data.account import Account
-from skinsim.data.carried import plain
+from skinsim.data.cells import plain
 from skinsim.data.quantities import asked_for, choose, is_certain, kind_of, unsettled
 
 # The columns whose cells name each row's quantity. Any other column is the user's own.
-QUANTITY_COLUMNS = ("quantity", "series", "statistic", "stat", "mode", "specular", "specularcomponent", "grouptraits")
+QUANTITY_COLUMNS = ("quantity", "statistic", "stat", "mode", "scisce", "specular", "specularcomponent", "grouptraits")
 _LAST_WORD = re.compile(r"(.*[^\W_])[\s_.-]*[\s_.(\[-]([^\s_.(\[]+?)[)\]]?")
 
 
 def may_choose(column: str, labels: Iterable[str]) -> bool:
     """Whether a column that starts with these labels is worth reading whole for `unwanted_labels`."""
-    named = [label for label in labels if label and label != column]
+    named = [label for label in labels if plain(label) and label != column]
     return plain(column) in QUANTITY_COLUMNS or (column != "id" and bool(named) and all(map(kind_of, named)))
 
 
 def unwanted_labels(column: str, counts: Counter[str], account: Account, what: str) -> list[str]:
     """The labels whose spectra are left out, given how often each occurs. Unlabelled spectra never are."""
-    labels = [label for label in counts if label and label != column]
+    labels = [label for label in counts if plain(label) and label != column]
     if not labels or not may_choose(column, labels):
         return []
     place = f"labels in {column!r},"

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
-from skinsim.data.carried import INDEX_NAMES, plain
-from skinsim.data.cells import ROW_LENGTH, Rows, Sheet, as_text, cell_at, numbers, refuse_past_held_limit
+from skinsim.data.cells import INDEX_NAMES, Rows, Sheet, as_text, cell_at, numbers, plain
 from skinsim.data.layouts.headings import (
     LOWEST_NM,
     in_nm,
@@ -56,7 +55,10 @@ def unnamed_column(rows: Rows, scale: int = 1) -> Place | None:
     for first, column in product(range(len(order) - 2), range(3)):
         values = columns[column]
         run = values[first : first + 5]
-        if not (is_plausible(run).all() and is_monotonic(run) and np.ptp(np.diff(run)) <= np.ptp(run) / 4):
+        is_possible = is_plausible(run) | (
+            is_plausible(run / 10) & (scale > 1)
+        )  # micrometres reach far into the infrared
+        if not (is_possible.all() and is_monotonic(run) and np.ptp(np.diff(run)) <= np.ptp(run) / 4):
             continue
         while first and 1 < values[first - 1] < values[first] < LOWEST_NM + 20:  # a grid may start implausibly low
             first -= 1
@@ -75,10 +77,11 @@ class Upright:
         self.width, is_named = len(header), names_wavelength(cell_at(header, place.column))
         if not is_named or sum(map(bool, header)) == 1:
             typical = median_high([len(row) for row in sheet.head[place.start :] if any(row)][:5])
-            lacks_corner = header and not is_named and len(header) == typical - 1  # R heads no row names
-            header, self.width = ["", *header] if lacks_corner else header, max(len(header), typical)
+            if header and not is_named and len(header) < typical:  # R heads no row names; fewer names fit no columns
+                header = ["", *header] if len(header) == typical - 1 else [""]
+            self.width = max(len(header), typical)
         self.header = header + [""] * (self.width - len(header))
-        self.cells, lengths = held(sheet, place.header + 1 if header else place.start, self.width)
+        self.cells, lengths = sheet.held(place.header + 1 if header else place.start, self.width)
         filled = (at for at, cells in enumerate(self.cells.columns) if cells.null_count < len(cells))
         self.names = {at: self.header[at] for at in filled if at != place.column}
 
@@ -91,7 +94,7 @@ class Upright:
         self._refuse_ragged_rows(np.where((self.wavelengths > 390) & (self.wavelengths < 710), lengths, self.width))
 
     def text(self, column: int) -> pa.Array:
-        return as_text(self.cells[column]).fill_null("").combine_chunks()
+        return as_text(self.cells[column]).combine_chunks()
 
     def is_numeric(self, column: int) -> bool:
         return bool(np.isfinite(numbers(self.cells[column][:2000])).any())
@@ -111,14 +114,3 @@ class Upright:
                 f"the row at {self.wavelengths[row]:g} nm has {lengths[row]} cells, but the header has {self.width}. "
                 "Give every column a heading, and every row all its cells."
             )
-
-
-def held(sheet: Sheet, start: int, width: int) -> tuple[pa.Table, Array]:
-    """The whole sheet from row `start` on, and each row's number of cells."""
-    tables, lengths, count = [], [], 0
-    for table in sheet.read(start, list(range(width)), width):
-        refuse_past_held_limit(count := count + len(table) * width)
-        is_ragged = ROW_LENGTH in table.column_names
-        lengths.append(table[ROW_LENGTH].to_numpy() if is_ragged else np.full(len(table), width))
-        tables.append(table.select(range(width)))
-    return pa.concat_tables(tables), np.concatenate(lengths)
