@@ -266,7 +266,8 @@ def test_workbook_with_notes_margins_and_typed_cells(clean, tmp_path):
     with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
         pd.DataFrame({"Notes": ["see the next sheet"]}).to_excel(book, sheet_name="Notes")
         typed.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
-    table = read_spectra(tmp_path / "in.xlsx")
+    with pytest.warns(UserWarning, match="1 of the sheets"):
+        table = read_spectra(tmp_path / "in.xlsx")
     assert "'Data'" in table.attrs["description"]
     assert table.iloc[1, :4].tolist() == ["1", "b", pd.Timestamp("2024-01-02").date(), 2.5]
     assert_same(table[BANDS], clean[BANDS])

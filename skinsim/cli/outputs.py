@@ -12,11 +12,8 @@ from tqdm import tqdm
 
 from skinsim.core.errors import InputError
 from skinsim.data.account import LeftOutWarning
+from skinsim.data.folders import stem_of as stem_of
 from skinsim.data.writing import check_output
-
-
-def stem_of(file: Path) -> str:
-    return Path(file.resolve().name.removesuffix(".gz")).stem
 
 
 @contextmanager

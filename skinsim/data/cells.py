@@ -86,7 +86,7 @@ def cell_at(row: Row, position: int) -> str:
 def merged(row: Row, width: int) -> Row:
     """A merged cell is written once, at its left."""
     padded = row[:width] + [""] * (width - len(row))
-    return list(accumulate(padded, lambda left, cell: cell or left))
+    return list(accumulate(padded, lambda left, cell: str(cell or left)))
 
 
 def numbers_in(row: Row, positions: Iterable[int] | None = None) -> Array:

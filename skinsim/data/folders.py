@@ -13,10 +13,11 @@ from skinsim.data.grid import grid_of
 from skinsim.data.layouts.headings import is_sweep, series_in
 from skinsim.data.layouts.rows import LAYOUT
 from skinsim.data.layouts.selecting import by_ending
+from skinsim.data.layouts.upright import named_column
 from skinsim.data.quantities import kind_of
 
 MAX_FOLDER_MB = 500
-OWN_COLUMNS = ({"id", "verdict", "reason"}, {"tone", "score"}, {"id", "misfit"})  # of check, score and fit
+OWN_COLUMNS = ({"id", "verdict", "reason"}, {"file", "tone", "score"})  # of check and fit, and of score
 _CLUTTER = re.compile(r"(?i)(\.|~\$).*|thumbs\.db|desktop\.ini")
 _NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|docx?|html|png|jpe?g|svg|py|r|m|ipynb|log)")
 
@@ -33,13 +34,15 @@ def files_of(path: Path | str) -> list[Path]:
 
 
 def stem_of(file: Path) -> str:
-    return Path(file.absolute().name.removesuffix(".gz")).stem
+    return Path((file.resolve() if file.is_dir() else file).name.removesuffix(".gz")).stem
 
 
 def is_own_output(file: Path) -> bool:
-    """Whether the file has the columns of one of skinsim's results, and no bands that could be reflectance."""
+    """Whether the file has the columns of one of skinsim's results, and nothing that could be reflectance."""
     with suppress(InputError, IndexError), naming(file):
-        header = open_table(file).head[0]
+        header, place = (sheet := open_table(file)).head[0], named_column(sheet.filled_rows)
+        if place and place.is_beyond_doubt:
+            return False
         kinds = {kind_of(series) for _, nm, series in series_in(header).values() if is_sweep(nm)}
         return any(own <= set(header) for own in OWN_COLUMNS) and not kinds & {None, "reflectance", "unspecified"}
     return False

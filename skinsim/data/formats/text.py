@@ -96,7 +96,7 @@ class Text:
     def separators(self) -> str:
         """The one that leaves the most numbers, whatever the titles and decimal commas; then any that joins others."""
         lines = [line.strip("\n") for line in self._first_lines if line.strip()]
-        probe = lines[:: len(lines) // 12 + 1] + lines[-6:]
+        probe = lines[:: len(lines) // 8 + 1] + lines[-3:]
 
         def count_numbers(candidate: str) -> int:
             return sum(bool(_NUMBER_CELL.fullmatch(cell)) for line in probe for cell in line.split(candidate)[:400])
@@ -104,18 +104,18 @@ class Text:
         def is_in_every_line(candidate: str) -> bool:  # which decides for a table without numbers
             return candidate != " " and all(candidate in line for line in probe)
 
-        tail = "".join(lines[-6:])
+        tail = "\n".join(lines[-6:])
         has_decimal_commas = len(re.findall("[\t;]", tail)) >= 6 and not re.search(r"\d\.\d|\d,\d+,", tail)
         candidates = "\t;| " if has_decimal_commas else "\t;,| "
         first = max(candidates, key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
         usual = multimode(line.count(first) for line in lines[-20:])[:1]
-        table = [re.sub('"[^"]*"', "", line).split(first) for line in lines if [line.count(first)] == usual][-50:]
+        table = [re.sub('"[^"]*"', "", line) for line in lines if [line.count(first)] == usual][-50:]
 
         def joins(second: str) -> bool:
             """Whether each row of the table has it, and most have it before a number within a cell."""
             joined = re.compile(rf"{NUMBER if second == ' ' else r'.*[^\s]'} *[{second}] *({NUMBER}\W*|$)")
-            texts = ([cell.strip() for cell in row if not _NUMBER_CELL.fullmatch(cell)] for row in table)
-            is_everywhere = all(any(second in cell.strip() for cell in row) for row in table)
+            texts = ([cell.strip() for cell in line.split(first) if not _NUMBER_CELL.fullmatch(cell)] for line in table)
+            is_everywhere = all(second in line for line in table)
             return is_everywhere and sum(any(map(joined.fullmatch, row)) for row in texts) > len(table) / 2
 
         return first + "".join(second for second in candidates.replace(first, "") if joins(second))
@@ -191,6 +191,7 @@ def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> 
     block = 2**20 * (1 + width // 256)  # each block costs something for every column
     reading = arrow.ReadOptions(column_names=names, use_threads=False, block_size=block)
     types = arrow.ConvertOptions(include_columns=kinds, column_types=kinds, null_values=[""], strings_can_be_null=True)
+    types.check_utf8 = False
     try:
         parsing = arrow.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted)
         return arrow.read_csv(pa.BufferReader(text.encode()), reading, parsing, types)

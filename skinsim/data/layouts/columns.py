@@ -75,17 +75,21 @@ def _grids_and_candidates(table: Upright, account: Account) -> tuple[dict[int, A
     """The columns of wavelengths with their values, and the columns that may be spectra."""
     grids, candidates = {table.column: table.wavelengths}, []
     matrix = numbers(end_to_end([table.cells[column] for column in table.names])).reshape(len(table.names), -1)
-    for (column, name), values in zip(table.names.items(), matrix, strict=True):
+    are_large = (matrix * table.scale > headings.LOWEST_NM).any(axis=1)
+    have_bands = np.isfinite(matrix + table.wavelengths).any(axis=1)
+    for (column, name), values, is_large, has_bands in zip(
+        table.names.items(), matrix, are_large, have_bands, strict=True
+    ):
         known = values[np.isfinite(values)]
         if len(known) > 10 and (is_count(known) or (column < table.column and (np.diff(known) == 1).all())):
             account.notes.append(f"column {column + 1} only numbers the rows")
-        elif _is_grid(nm := headings.in_nm(values) if table.scale > 1 else values, name):
+        elif is_large and _is_grid(nm := headings.in_nm(values) if table.scale > 1 else values, name):
             grids[column] = nm
-        elif np.isfinite(values + table.wavelengths).any() or (name and plain(name) not in _REMARKS):
+        elif has_bands or (name and plain(name) not in _REMARKS):
             candidates.append(column)
     # A sample that failed has a heading and no values; it must still get its verdict.
-    is_spacer = [plain(name) in ("", *_REMARKS) or names_wavelength(name) for name in table.header]
-    candidates += [at for at in range(table.column + 1, table.width) if at not in table.names and not is_spacer[at]]
+    empty = ((at, table.header[at]) for at in range(table.column + 1, table.width) if at not in table.names)
+    candidates += [at for at, name in empty if plain(name) not in ("", *_REMARKS) and not names_wavelength(name)]
     if not candidates:
         raise InputError(headings.NO_VALUES)
     return grids, sorted(candidates)
