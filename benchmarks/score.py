@@ -18,7 +18,7 @@ from skinsim.core.indices import tone_class
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, as_array, as_table
 from skinsim.data.outside import load_nist
-from skinsim.evaluation.impostors import CURVES
+from skinsim.evaluation.impostors import BENT_CURVES
 from skinsim.simulators.conventions import converted
 from skinsim.simulators.examples import kubelka_munk
 
@@ -53,7 +53,7 @@ def fairness(seed: int = 0) -> Iterator[Row]:
     scorer, real = skinsim.Scorer().fit(issa[~unseen]), as_array(issa[unseen])
     model = as_array(kubelka_munk().simulate(skinsim.match(_runs(4000), reference="half.parquet").parameters, True))
     bioskin = as_array(skinsim.run_bioskin(skinsim.match(skinsim.load_bioskin(), reference="half.parquet").parameters))
-    lines, means = CURVES["two lines"](real), as_array(as_table(real).groupby(tone_class(real).codes).mean())
+    lines, means = BENT_CURVES["two lines"](real), as_array(as_table(real).groupby(tone_class(real).codes).mean())
     rescaled = np.tile(means, (1000, 1)) * rng.uniform(0.75, 1.3, (4000, 1)) + rng.normal(0, 2, (4000, 1))
 
     def noisy(values: Array, sd: float) -> Array:

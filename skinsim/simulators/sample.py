@@ -16,7 +16,7 @@ from skinsim.core.spectra import Array
 MOST_SAMPLED = 20_000
 FLAT, FARTHEST = 0.01, 60  # points. A failed run is that flat, or has a band that far from 50%.
 NEAR = 0.002  # of a spectrum's length; two people are seldom this close
-NOISES = 2.5  # SDs; about what denoising leaves between two noisy copies of one spectrum
+NOISES = 2.0  # SDs; about what denoising leaves between two noisy copies of one spectrum
 RESCALED, COPIED = 0.002, 0.004  # distances between shapes; from a person to the nearest in ISSA it is about 0.01
 ALIGNED = 300  # spectra from which a distortion is learnt; with fewer, any set could be bent onto the reference
 

@@ -85,9 +85,9 @@ class Scorer(BaseEstimator):
         balls = self.balls_ if records.shape == self.records_.shape else Neighbourhoods().fit(records, self.person_)
         quiet, noise = denoised(sample.values, LEAST_NOISE)
         smooth = self._without_ripple(quiet, gauge := NoiseGauge().fit(records))
-        distinct = are_distinct(smooth, noise)
-        surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], balls)
-        values, given = converted(smooth, surface, passband), sample.values[distinct]
+        given = sample.values[distinct := are_distinct(smooth, noise)]
+        surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], given, balls)
+        values = converted(smooth, surface, passband)
 
         tallies = self._tallies(values, distinct.cumsum() - 1, [distinct, sample.times])
         inside = balls.count(values[distinct])
@@ -119,11 +119,11 @@ class Scorer(BaseEstimator):
             stays &= self.filter_.p_values(as_table(values)) < self.filter_.p_values(as_table(smooth))
         return np.where(stays[:, None], values, smooth)
 
-    def _conventions(self, values: Array, balls: Neighbourhoods) -> tuple[float, float]:
+    def _conventions(self, values: Array, given: Array, balls: Neighbourhoods) -> tuple[float, float]:
         """The surface and the passband to add."""
         merits, rows = {}, np.arange(len(values))
         # Only tones that the set has at any surface have a say, so none is added just to push rows into another.
-        sizes = [np.bincount(tone_codes(values + surface), minlength=len(TONES)) for surface in SURFACES]
+        sizes = [np.bincount(tone_codes(given + surface), minlength=len(TONES)) for surface in SURFACES]
         say = np.min(sizes, axis=0).clip(0, 10)
         for surface in SURFACES:
             near = balls.count(values + surface).sum(axis=0)  # the passband hardly moves a spectrum
