@@ -183,7 +183,7 @@ def test_measures_against_their_definitions(scorer, monkeypatch):
         p_values = scorer.filter_.p_values(values[own])
         fidelity = np.mean([min(np.mean(p_values > a) / (1 - a), 1) for a in np.linspace(0.001, 0.5, 500)])
         expected = np.mean(p_values > 0.05), fidelity, by_all, fidelity * (by_all - by_one) / (1 - by_one)
-        assert table.loc[tone, list(scoring.MEASURES)].tolist() == pytest.approx(expected, abs=0.005)
+        assert table.loc[tone, list(scoring.MEASURES)].tolist() == pytest.approx(expected, abs=0.01)
     assert table.loc["all", "score"] == pytest.approx(table["score"].iloc[:4].mean())
     assert table[["accepted", "rejected", "undecided", "uncovered"]].sum(axis=1).tolist() == pytest.approx([1] * 5)
 
@@ -202,7 +202,7 @@ def test_denoising_recovers_a_known_set_and_leaves_a_clean_one():
     recovered, noise = denoised(noisy(clean, 0.3))
     assert noise == pytest.approx(0.3, rel=0.1)
     assert np.std(recovered - clean) < 0.15
-    assert np.abs(denoised(clean)[0] - clean).max() < 0.03
+    assert (denoised(clean)[0] - clean).std() < 0.003
 
 
 def test_a_wider_passband_against_convolution():

@@ -87,7 +87,7 @@ class Scorer(BaseEstimator):
         smooth = self._without_ripple(quiet, gauge := NoiseGauge().fit(records))
         given = sample.values[distinct := are_distinct(smooth, noise)]
         surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], given, balls)
-        values = converted(smooth, surface, passband)
+        values = self._without_ripple(converted(smooth, surface, passband), gauge)  # blurring leaves a trace
 
         tallies = self._tallies(values, distinct.cumsum() - 1, [distinct, sample.times])
         inside = balls.count(values[distinct])
