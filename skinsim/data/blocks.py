@@ -130,6 +130,8 @@ def _bands_and_faults(grid: Grid, chunk: Chunk, units: str) -> tuple[Array, Cell
             part[:] = numbers(piece, 100 if units == "fraction" else 1)
         values = 100 * 10**-values if units == "absorbance" else values
     bands, spoilers = grid.bands(values)
+    if chunk.faults is None and spoilers.max() < 0:
+        return bands, pa.nulls(chunk.size, pa.string())
     faults = np.full(chunk.size, None)
     for pixel in np.unique(spoilers[spoilers >= 0]).tolist():
         rows, nm = np.flatnonzero(spoilers == pixel), grid.nm[pixel]
