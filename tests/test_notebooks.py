@@ -20,7 +20,7 @@ from tiny_paper import cell, contents, write_sources
 from skinsim.cli import main
 from skinsim.paper.chapters import SOURCES, chapter_names
 from skinsim.render import qmd
-from skinsim.render.notebooks import convert, read_sources, write_notebooks
+from skinsim.render.notebooks import convert, write_notebooks
 from skinsim.settings import Settings
 
 QUARTO_MARKUP = r":::|@(?:sec|fig|tbl|eq)-|\[-?@|\{#|\{\.|\{python\}|\{\{<|#\|"
@@ -217,7 +217,7 @@ def test_so_is_one_that_papermill_injects(jupyter, cells):
     assert "Did you mean 'alpha'" in jupyter(*(cell.source for cell in prepared.cells), *cells[1:])
 
 
-SETUP, CHAPTERS = read_sources(SOURCES)
+SETUP, CHAPTERS = qmd.read_sources(SOURCES)
 
 
 def expressions_in(prose):

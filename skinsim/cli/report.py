@@ -1,5 +1,6 @@
 """`skinsim report`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    # nbformat's validator would spend a second building this optional grammar, which no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from skinsim.cli.report_settings import parameter_table, read_parameters
     from skinsim.render.runner import render
 

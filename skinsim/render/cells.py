@@ -10,7 +10,7 @@ from IPython.display import Markdown, display
 from skinsim.paper import session
 from skinsim.paper.chapters import SOURCES
 from skinsim.paper.formatting import as_markdown
-from skinsim.render import FOR_PAGE
+from skinsim.render import FOR_PAGE, qmd
 
 _EXPRESSION = re.compile(r"`\{py\} ([^`]+)`")
 _QUARTO_MARKUP = re.compile(r"@|:::|\{[#.=]|\{\{<")
@@ -73,15 +73,12 @@ def _for_jupyter(markdown: str) -> str:
         return "*This figure is interactive: open it on the report's page.*"
     if not _QUARTO_MARKUP.search(markdown):
         return markdown
-    from skinsim.render import notebooks, qmd  # slow to import, and seldom needed
-
-    chapter = notebooks.Chapter([], _translator())
-    chapter.add(qmd.parse(markdown))
-    return "\n\n".join(cell.source for cell in chapter.notebook.cells if cell.cell_type == "markdown")
+    prose = (node.text for node in qmd.walk(qmd.parse(markdown)) if isinstance(node, qmd.Prose))
+    return "\n\n".join(map(_translator().markdown, prose))
 
 
 @cache
 def _translator() -> Any:
-    from skinsim.render import markup, notebooks
+    from skinsim.render.markup import Translator  # slow to import, and seldom needed
 
-    return markup.Translator(notebooks.read_sources(SOURCES)[1], SOURCES)
+    return Translator(qmd.read_sources(SOURCES)[1], SOURCES)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Self
 
 from jupyter_client import AsyncKernelClient, KernelManager
@@ -101,12 +100,10 @@ class Kernels:
 
     def run(self, job: Callable[[str, Kernel], None], names: list[str]) -> None:
         """Give each name in turn to the first free kernel, then stop them all. The first failure stops the rest."""
-        waiting: SimpleQueue[str | None] = SimpleQueue()
-        for name in [*names, *[None] * self._count]:
-            waiting.put(name)
+        waiting = iter(names)  # shared by the threads
 
         def work(kernel: Kernel) -> None:
-            while name := waiting.get():
+            for name in waiting:
                 job(name, kernel)
 
         with self._stack:

@@ -13,30 +13,38 @@ from contextlib import suppress
 from pathlib import Path
 
 import nbformat
-from nbformat import v4
+from nbformat import NotebookNode, v4
 
 from skinsim.core.atomic import replacing
 from skinsim.core.errors import InputError
-from skinsim.paper.chapters import SOURCES, index_parts
+from skinsim.paper.chapters import SOURCES
 from skinsim.render import FOR_PAGE, qmd
 from skinsim.render.markup import LABEL, Translator, caption
 from skinsim.settings import Settings
 
-METADATA = {
-    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
-    "language_info": {"name": "python"},
-}
 INTRODUCTION = (
     "*A chapter of skinsim's paper. Set any parameters in the next cell, then run all cells. "
     "Text that quotes results is the output of the collapsed cells, so it follows the parameters.*"
 )
 
 
+def new_cell(source: str, kind: str = "markdown", **fields: object) -> NotebookNode:
+    """nbformat's own functions validate each cell, which takes a second over the paper."""
+    empty = {"outputs": [], "execution_count": None} if kind == "code" else {}
+    return nbformat.from_dict({"cell_type": kind, "source": source, "metadata": {}, **empty, **fields})
+
+
+def new_notebook(cells: list[NotebookNode]) -> NotebookNode:
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    empty = v4.new_notebook(metadata={"kernelspec": kernel, "language_info": {"name": "python"}})
+    return NotebookNode(empty, cells=cells)
+
+
 class Chapter:
     """A source and its notebook."""
 
     def __init__(self, nodes: list[qmd.Node], translator: Translator) -> None:
-        self.nodes, self.translator, self.notebook = nodes, translator, v4.new_notebook(metadata=METADATA)
+        self.nodes, self.translator, self.notebook = nodes, translator, new_notebook([])
         self.cell_ids: dict[qmd.Node, str] = {}  # of the code cell that runs a node
 
     def for_readers(self) -> str:
@@ -70,11 +78,11 @@ class Chapter:
         elif plain and shown and cells and cells[-1].cell_type == "markdown" and not plain.startswith("#"):
             cells[-1].source += f"\n\n{plain}"
         elif plain and shown:
-            cells.append(v4.new_markdown_cell(plain, id=f"cell-{len(cells)}"))
+            cells.append(new_cell(plain, id=f"cell-{len(cells)}"))
 
     def _add_code(self, node: qmd.Node | None, code: str, collapsed: bool, tags: Sequence[str] = ()) -> None:
         cells, metadata = self.notebook.cells, {"tags": list(tags), "jupyter": {"source_hidden": collapsed}}
-        cells.append(v4.new_code_cell(code, id=f"cell-{len(cells)}", metadata=metadata))
+        cells.append(new_cell(code, "code", id=f"cell-{len(cells)}", metadata=metadata))
         if node:
             self.cell_ids[node] = cells[-1].id
 
@@ -85,7 +93,7 @@ class Chapter:
         tags = [options["tags"]] if isinstance(options.get("tags"), str) else list(options.get("tags", []))
         collapsed = False in (options.get("echo"), options.get("include"))
         if options.get("error") is True:
-            code, tags = f"%show_errors\n{code}", [*tags, "raises-exception"]
+            code, tags = code if code.startswith("%%") else f"%show_errors\n{code}", [*tags, "raises-exception"]
         if "parameters" in tags:
             code, collapsed = "\n".join([code, "", *_parameter_lines(code)]), False
         self._add_code(cell, guard + code, collapsed, tags)
@@ -108,15 +116,9 @@ class Chapter:
             self.add(div.children, guard, shown)
 
 
-def read_sources(sources: Path) -> tuple[list[qmd.Node], dict[str, list[qmd.Node]]]:
-    """The set-up, and each chapter by name."""
-    setup, *paths = (part for part in index_parts(sources) if isinstance(part, Path))
-    return qmd.read(setup, sources), {path.stem: qmd.read(path, sources) for path in paths}
-
-
 def convert(sources: Path) -> dict[str, Chapter]:
     """A notebook for each chapter that index.qmd includes, each starting with the set-up."""
-    setup, texts = read_sources(sources)
+    setup, texts = qmd.read_sources(sources)
     translator = Translator(texts, sources)
     chapters = {name: Chapter(nodes, translator) for name, nodes in texts.items()}
     for name, chapter in chapters.items():

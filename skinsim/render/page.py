@@ -12,13 +12,12 @@ from pathlib import Path
 
 import yaml
 from nbformat import NotebookNode, v4
-from nbformat.v4 import new_markdown_cell as markdown
 
 from skinsim.core.errors import InputError
 from skinsim.paper.chapters import index_parts
 from skinsim.render import FOR_PAGE, qmd
 from skinsim.render.markup import DEFINED
-from skinsim.render.notebooks import METADATA, Chapter
+from skinsim.render.notebooks import Chapter, new_cell, new_notebook
 from skinsim.render.tether import TETHERED
 from skinsim.settings import Settings
 
@@ -47,7 +46,6 @@ def rendering(
         shutil.copytree(folder, site / folder.name, ignore=not_assets, copy_function=shutil.copyfile)
     project = yaml.safe_load((sources / "_quarto.yml").read_bytes())
     project["project"] = {"render": ["index.ipynb"], "output-dir": "report"}
-    project["filters"] = [*_FILTERS, *project.get("filters", [])]
     if to != "html":
         project["format"] = yaml.safe_load((STYLES / "print.yml").read_bytes())[to]
     (site / "_quarto.yml").write_text(yaml.safe_dump(project), encoding="utf-8")
@@ -75,18 +73,21 @@ def _document(sources: Path, chapters: Mapping[str, Chapter], settings: Settings
     metadata, cells = yaml.safe_load("".join(qmd.FRONT_MATTER.findall(str(opening)))) or {}, []
     for part in (qmd.FRONT_MATTER.sub("", str(opening)), *parts):
         if isinstance(part, str):
-            cells.append(markdown(part))
+            cells.append(new_cell(part))
         elif chapter := chapters.get(part.stem):
             cells += _cells(chapter, chapter.nodes, figures, to)
     if settings.title:
         metadata |= {"title": _as_text(settings.title), "subtitle": None}
     if settings.authors:
         metadata["author"] = [_as_text(name) for name in settings.authors if name]
-    labels = next(iter(chapters.values())).translator
-    absent = labels.homes.keys() - DEFINED.findall("\n".join(cell.source for cell in cells))
+    labels, text = next(iter(chapters.values())).translator, "\n".join(cell.source for cell in cells)
+    mentions = repr(cells).lower()  # in outputs too
+    absent = [label for label in labels.homes.keys() - DEFINED.findall(text) if label.lower() in mentions]
     metadata["left-out"] = {label: list(labels.in_words(label)) for label in absent}  # for styles/paper.lua
+    if absent or settings.title or settings.authors or to != "html":  # otherwise they would only cost time
+        metadata["filters"] = [*_FILTERS, *metadata.get("filters", [])]
     header = yaml.safe_dump({key: value for key, value in metadata.items() if value is not None})
-    return v4.writes(v4.new_notebook(metadata=METADATA, cells=[v4.new_raw_cell(f"---\n{header}---"), *cells]))
+    return v4.writes(new_notebook([new_cell(f"---\n{header}---", "raw"), *cells]))
 
 
 def _as_text(words: str) -> str:
@@ -103,12 +104,12 @@ def _cells(chapter: Chapter, nodes: list[qmd.Node], figures: Path, to: str) -> I
         if isinstance(node, qmd.Prose):
             words = qmd.INLINE.split(node.text)
             words[1::2] = [facts["values"][code] for code in words[1::2]]
-            yield markdown("".join(words))
+            yield new_cell("".join(words))
         elif isinstance(node, qmd.Cell):
             shown = [] if "values" in facts else [_for_paper(output, figures, to) for output in outputs]
-            yield NotebookNode(v4.new_code_cell(node.text), outputs=shown)
+            yield new_cell(node.text, "code", outputs=shown)
         elif (inside := list(_cells(chapter, node.children, figures, to))) or not node.children:
-            yield from inside if node.condition else [markdown(f"::: {node.text}"), *inside, markdown(":::")]
+            yield from inside if node.condition else [new_cell(f"::: {node.text}"), *inside, new_cell(":::")]
 
 
 def _for_paper(output: NotebookNode, figures: Path, to: str) -> NotebookNode:

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from skinsim.core.errors import InputError
-from skinsim.paper.chapters import INCLUDE, read_source
+from skinsim.paper.chapters import INCLUDE, index_parts, read_source
 
 INLINE = re.compile(r"(?<!`)`\{python\}[ \t]([^`]+)`")  # as Quarto finds them
 _CELL = re.compile(r"(?P<indent>\s*)`{3,}\s*\{python([ ,][^}]*)?\}\s*")
@@ -69,6 +69,12 @@ class Div:
 
 
 type Node = Prose | Cell | Div
+
+
+def read_sources(sources: Path) -> tuple[list[Node], dict[str, list[Node]]]:
+    """The set-up, and each chapter by name."""
+    setup, *paths = (part for part in index_parts(sources) if isinstance(part, Path))
+    return read(setup, sources), {path.stem: read(path, sources) for path in paths}
 
 
 def read(path: Path, root: Path) -> list[Node]:
