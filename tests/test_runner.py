@@ -158,7 +158,7 @@ def test_plain_quarto_gives_the_same_page_and_its_folder_is_still_skinsims(rende
     assert "Did you mean 'seed'" in quarto("sede:3").stderr
     write(sources / "output", {"figures/mine.png": "mine"})
     assert (result := quarto("seed:3")).returncode == 0, result.stderr
-    assert git("status", "--short") == before
+    assert git("status", "--short") == before and not (sources / "output" / ".skinsim-plain").exists()
     plain, expected = page_text(sources / "output"), page_text(rendered[1])
     assert plain.startswith(expected.partition("ZeroDivisionError")[0])
     assert plain.endswith(expected.partition("division by zero")[2])

@@ -4,7 +4,8 @@ Rules for a chapter, which hold under `skinsim report`, Jupyter, papermill and p
 
 - `{python} when(condition)`, as an inline expression alone on its line, opens a block that `:::` closes. If the
   condition is false, the block is not shown and none of its cells or inline expressions run. Blocks can nest.
-- So what a block assigns may not exist after it. A block must not assign the variables of its own condition.
+- So what a block assigns may not exist after it. A block must not assign the variables of its own condition,
+  which a notebook tests anew for each cell.
 - The abstract (0-...) and the record (...-record) always run. They, and any other chapter, put what needs the work of
   another under `when(session.ran("6-diagnosis"))`. A cross-reference to what was left out becomes plain words.
 - What belongs on the screen alone goes in `::: {.content-visible when-format="html"}`. Its cells still run.

@@ -58,13 +58,13 @@ end
 local function grouped(tex)
   return (tex:gsub("(%b())([%^_]?)", function(pair, script)
     local inside = "(" .. grouped(pair:sub(2, -2)) .. ")"
-    local is_plain = not pair:find("\\right%)$") and not pair:find("\\[Bb]ig+r?%)$")
+    local is_plain = not pair:find("\\right%)$")
     return (script ~= "" and is_plain and "{" .. inside .. "}" or inside) .. script
   end))
 end
 
 function Math(formula)
-  local tex = formula.text:gsub("\\left\\lvert", "\\lvert"):gsub("\\right\\rvert", "\\rvert")
+  local tex = formula.text:gsub("\\[Bb]ig+[lr]?([()])", "%1"):gsub("\\left\\lvert", "\\lvert"):gsub("\\right\\rvert", "\\rvert")
   formula.text = grouped(tex):gsub("\\lvert", "\\left\\lvert"):gsub("\\rvert", "\\right\\rvert")
   return formula
 end
