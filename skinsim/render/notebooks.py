@@ -30,7 +30,7 @@ INTRODUCTION = (
 
 def new_cell(source: str, kind: str = "markdown", **fields: object) -> NotebookNode:
     """nbformat's own functions validate each cell, which takes a second over the paper."""
-    empty = {"outputs": [], "execution_count": None} if kind == "code" else {}
+    empty: dict[str, object] = {"outputs": [], "execution_count": None} if kind == "code" else {}
     return nbformat.from_dict({"cell_type": kind, "source": source, "metadata": {}, **empty, **fields})
 
 
