@@ -17,7 +17,7 @@ from skinsim.simulators.emulator import unwarp
 from skinsim.simulators.match import Correction, Match
 
 FEWEST_PEOPLE = 10
-RECORDS_PER_TONE, DIAGNOSED_PER_TONE = 1000, 30
+RECORDS_PER_TONE, DIAGNOSED_PER_TONE = 3000, 30
 TONE_TOLERANCE = 10  # in melanin index: a fit that is further off does not stand for its record
 LEAST_MADE = 0.25  # of a tone's records, or the simulator cannot make that tone
 ENOUGH = 0.05  # of the draws, for each tone that the score counts
