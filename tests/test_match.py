@@ -16,7 +16,7 @@ from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_table
 from skinsim.simulators.emulated import EmulatedSimulator
 from skinsim.simulators.emulator import unwarp, warp
 from skinsim.simulators.examples import kubelka_munk
-from skinsim.simulators.matching import match_simulator
+from skinsim.simulators.match import match_simulator
 from skinsim.simulators.parameters import parameters_of
 from skinsim.simulators.region import Region
 
@@ -218,7 +218,9 @@ def test_choices_keep_their_levels_and_the_right_one_is_found():
 def test_a_grid_is_filled_in():
     levels = [np.geomspace(*limits, 5) for limits in RANGES.values()]
     design = pd.MultiIndex.from_product(levels, names=list(RANGES)).to_frame(index=False)
-    assert_recovers(matched(design, skin(design)))
+    match = matched(design, skin(design))
+    assert_recovers(match)
+    assert match.misfit.loc["all", "emulator_error"] < 0.1
 
 
 def test_monte_carlo_noise_is_measured_and_averaged_out():

@@ -21,8 +21,7 @@ from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.fitting import sites_for
 from skinsim.settings import Settings
 from skinsim.simulators import DEFAULT_DRAWS, TONE_MIXES
-from skinsim.simulators.match import Match
-from skinsim.simulators.matching import match_simulator
+from skinsim.simulators.match import Match, match_simulator
 
 MOST_DRAWS = MOST_ROWS = 1_000_000
 log = logging.getLogger(__name__)

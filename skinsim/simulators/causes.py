@@ -106,7 +106,7 @@ def diagnose(inverter: Inverter, targets: Array, fits: Array, room: Array) -> tu
             patterns = np.stack([np.ones_like(midway), midway @ _BLUR, *effect.patterns(midway)], axis=1)
             sizes = np.pad(best.sizes, (0, patterns.shape[1] - len(best.sizes)))
             changes = np.hstack([patterns, (targets - spectra - sizes @ patterns)[:, None]])
-            visible = np.hstack(unabsorbed(changes, slopes, (best.fits > 0) & (best.fits < 1)) * weights[:, None])
+            visible = np.hstack([*unabsorbed(changes, slopes, (best.fits > 0) & (best.fits < 1)) * weights[:, None]])
             sizes = _stepped(sizes, visible, damping * ((patterns * weights[:, None]) ** 2).sum(axis=(0, 2)))
             fits = inverter.fit(targets - sizes @ patterns, best.fits, STEPS)
             remainders = targets - sizes @ patterns - inverter.model.predict(fits)

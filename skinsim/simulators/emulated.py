@@ -9,23 +9,14 @@ from scipy.fft import dct
 from scipy.spatial import KDTree
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import Array, Seed, as_array
+from skinsim.core.spectra import Array, Seed
 from skinsim.core.threads import one_thread
 from skinsim.models.inversion import PULL, Inverter
 from skinsim.simulators.conventions import denoised
 from skinsim.simulators.emulator import Emulator, unwarp, warp
-from skinsim.simulators.parameters import (
-    CORRECTION_SIZE,
-    MOST_GRID_LEVELS,
-    MOST_PARAMETERS,
-    ParameterSpace,
-    candidate_columns,
-    dependence,
-)
+from skinsim.simulators.parameters import ParameterSpace, dependence, require_independence, usable_runs
 from skinsim.simulators.region import Region
 
-FEWEST_ROWS, ROWS_PER_PARAMETER, MOST_ROWS = 100, 40, 20_000
-PLAUSIBLE = (-10, 110)  # percent: a Monte Carlo simulator's noise may pass 0 or 100
 # Shares of a column's variance that the others explain. Sums and orderings of inputs give 0.25 to 0.7. A choice, or
 # a column that has no effect, is suspect sooner.
 DEPENDENT, SUSPECT = 0.7, 0.3
@@ -35,7 +26,6 @@ LEAST_EFFECT = 0.02  # points over a parameter's range, below which it does noth
 MOST_SEARCHED, MOST_COMBINATIONS = 200, 6  # combinations of choices: searched for a start, and fitted to a record
 SLOW_COSINES = 20  # of 31; what is faster than these is taken for noise
 LEAST_NOISE = 0.1  # points: no measurement determines a parameter better than this allows
-NAME_INPUTS = "Name the columns that the simulator takes, with --inputs A,B,C or inputs=[...]."
 
 
 def rms(differences: Array) -> Array:
@@ -52,12 +42,12 @@ class EmulatedSimulator:
 
     @one_thread()
     def __init__(self, runs_table: pd.DataFrame, inputs: Sequence[str] | None = None, seed: Seed = 0) -> None:
-        parameters, values, self.left_out = _usable_runs(runs_table, inputs, seed)
+        parameters, values, self.left_out = usable_runs(runs_table, inputs, seed)
         self.space = ParameterSpace.of(parameters)
         varying = parameters[list(self.space.axes)]
         explained = dependence(varying) * (inputs is None)
         self.is_choice = np.array([axis.is_choice for axis in self.space.axes.values()])
-        _require_independence(explained > np.where(self.is_choice, SUSPECT, DEPENDENT))
+        require_independence(explained > np.where(self.is_choice, SUSPECT, DEPENDENT))
         unit, clean = self.space.to_unit(parameters), denoised(values)[0]
         tested, emulator = _emulate(unit, clean)
         if 0 < (wild := _wild_rows(emulator, unit, values)).mean() <= MOST_WILD:
@@ -65,8 +55,7 @@ class EmulatedSimulator:
             tested, emulator = _emulate(unit, clean := denoised(values)[0])
         self.emulator, self.runs = emulator, warp(unit, emulator.bends)
         # A second emulator, on other centres, shows where the first is guessing. On a grid, so may the tuning be.
-        on_grid = varying.nunique()[~self.is_choice].min() <= MOST_GRID_LEVELS
-        self.twin = Emulator.of(unit[~tested][::-1], clean[~tested][::-1], None if on_grid else emulator)
+        self.twin = Emulator.of(unit[~tested][::-1], clean[~tested][::-1], None if self.space.on_grid else emulator)
         self.tested, self.errors = values[tested], emulator.predict(self.runs[tested]) - values[tested]
         self.noise = float(np.sqrt(np.mean(dct(self.errors, norm="ortho")[:, SLOW_COSINES:] ** 2)))
         require_trust(self.beyond_noise(np.sqrt(np.mean(self.errors**2))), "on rows that it has not seen")
@@ -74,7 +63,7 @@ class EmulatedSimulator:
         self.is_inert = _effects(emulator, self.runs[:500]) < max(LEAST_EFFECT, np.median(rms(self.errors)) / 4)
         if self.is_inert.all():
             raise InputError("no parameter changes the spectra. Simulate over ranges that span light and dark skin.")
-        _require_independence((explained > SUSPECT) & self.is_inert)
+        require_independence((explained > SUSPECT) & self.is_inert)
         self.region, self.spread = Region(unit, self.is_choice), varying.std(numeric_only=True)
         self.precision = np.linalg.inv(np.atleast_2d(np.cov(self.runs.T)) + 1e-6 * np.eye(unit.shape[1]))
         self.inverter = Inverter(emulator, PULL * self.precision, self.is_choice | self.is_inert)
@@ -139,36 +128,6 @@ class EmulatedSimulator:
 
     def beyond_noise(self, error: float | Array) -> Array:
         return np.sqrt(np.maximum(error**2 - self.noise**2, 0))
-
-
-def _usable_runs(table: pd.DataFrame, inputs: Sequence[str] | None, seed: Seed) -> tuple[pd.DataFrame, Array, int]:
-    """Parameters and spectra in random order, and how many rows have a gap or an impossible spectrum."""
-    if CORRECTION_SIZE in table:
-        raise InputError("these spectra are corrected, and say nothing of the simulator. Use its own output.")
-    parameters, values = candidate_columns(table, inputs), as_array(table)
-    numbers = parameters.select_dtypes("number")
-    if not len(varying := numbers.columns[numbers.nunique() > 1]):
-        raise InputError(
-            "there are no parameters that vary. Simulate some thousands of spectra at random parameters, and save "
-            "each parameter as a numeric column beside them, or in a file given with --parameters."
-        )
-    if len(varying) > MOST_PARAMETERS or (parameters.nunique() > 1).sum() > 2 * MOST_PARAMETERS:
-        raise InputError(f"more than {MOST_PARAMETERS} columns vary. Hold the least important fixed. {NAME_INPUTS}")
-    plausible = (values.min(axis=1) > PLAUSIBLE[0]) & (values.max(axis=1) < PLAUSIBLE[1]) & values.any(axis=1)
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(parameters.notna().all(axis=1) & plausible))
-    repeats = parameters.iloc[rows].duplicated().to_numpy()
-    if (count := (~repeats).sum()) < (needed := max(FEWEST_ROWS, ROWS_PER_PARAMETER * len(varying))):
-        raise InputError(
-            f"only {count} distinct rows have a spectrum and all their parameters, and at least {needed} are needed. "
-            "Simulate more: about 4,000 at random parameters, each over its whole plausible range."
-        )
-    kept = rows[np.argsort(repeats, kind="stable")][:MOST_ROWS]  # repeats go last, so that they crowd out no other run
-    return parameters.iloc[kept], values[kept], len(table) - len(rows)
-
-
-def _require_independence(is_dependent: pd.Series) -> None:
-    if names := ", ".join(map(str, is_dependent.index[is_dependent])):
-        raise InputError(f"its columns depend on each other, so there may be an output among {names}. {NAME_INPUTS}")
 
 
 def require_trust(error: float | Array, where: str) -> None:

@@ -121,7 +121,7 @@ def _tune(unit: Array, roots: Array) -> tuple[Array, Array]:
     centring_bends = np.clip(2 * np.log(1 / medians - 1), -MOST_BEND, MOST_BEND)  # put each median at a half
     start = np.append(centring_bends / BEND_UNIT, np.eye(count) / 2)
     # A kernel narrower than a grid's spacing would fit its rows and nothing between them.
-    sharpest = np.clip([len(values) - 1 for values in levels], 1, 10) / 2
+    sharpest = np.clip([len(values) - 1 for values in levels], 1, 20) / 4
     limits = np.append(np.full(count, MOST_BEND / BEND_UNIT), np.repeat(sharpest, count))
     bounds, options = Bounds(-limits, limits), {"maxfun": TUNING_STEPS}
     return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import Array, as_array, other_columns
+from skinsim.core.spectra import Array, Seed, as_array, other_columns
 from skinsim.data.tables import as_numbers
 
 CORRECTED, CORRECTION_SIZE = "corrected", "correction_size"  # the columns that label corrected spectra
 LABELS = {"id", "index", "subject", "site", "lab", "melanin_index", "erythema_index", "l*", "a*", "b*", "ita"}
 LABELS |= {"start_nm", "end_nm", "step_nm", CORRECTION_SIZE}
 MOST_PARAMETERS, MOST_LEVELS, MOST_GRID_LEVELS = 10, 12, 50  # levels of a choice, and of a grid's axis
+FEWEST_ROWS, ROWS_PER_PARAMETER, MOST_ROWS = 100, 40, 20_000
+PLAUSIBLE = (-10, 110)  # percent: a Monte Carlo simulator's noise may pass 0 or 100
+NAME_INPUTS = "Name the columns that the simulator takes, with --inputs A,B,C or inputs=[...]."
 MOST_REGRESSED = 2000  # rows
 LEAST_EXPLAINED = 0.9  # of the spectra's variance, by the columns that made them
 
@@ -41,6 +44,36 @@ def candidate_columns(table: pd.DataFrame, inputs: Sequence[str] | None = None) 
         if is_named or (not is_label and (inputs is None or column.nunique(dropna=False) == 1)):
             columns[name] = column
     return pd.DataFrame(columns, index=table.index)
+
+
+def usable_runs(table: pd.DataFrame, inputs: Sequence[str] | None, seed: Seed) -> tuple[pd.DataFrame, Array, int]:
+    """Parameters and spectra in random order, and how many rows have a gap or an impossible spectrum."""
+    if CORRECTION_SIZE in table:
+        raise InputError("these spectra are corrected, and say nothing of the simulator. Use its own output.")
+    parameters, values = candidate_columns(table, inputs), as_array(table)
+    numbers = parameters.select_dtypes("number")
+    if not len(varying := numbers.columns[numbers.nunique() > 1]):
+        raise InputError(
+            "there are no parameters that vary. Simulate some thousands of spectra at random parameters, and save "
+            "each parameter as a numeric column beside them, or in a file given with --parameters."
+        )
+    if len(varying) > MOST_PARAMETERS or (parameters.nunique() > 1).sum() > 2 * MOST_PARAMETERS:
+        raise InputError(f"more than {MOST_PARAMETERS} columns vary. Hold the least important fixed. {NAME_INPUTS}")
+    plausible = (values.min(axis=1) > PLAUSIBLE[0]) & (values.max(axis=1) < PLAUSIBLE[1]) & values.any(axis=1)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(parameters.notna().all(axis=1) & plausible))
+    repeats = parameters.iloc[rows].duplicated().to_numpy()
+    if (count := (~repeats).sum()) < (needed := max(FEWEST_ROWS, ROWS_PER_PARAMETER * len(varying))):
+        raise InputError(
+            f"only {count} distinct rows have a spectrum and all their parameters, and at least {needed} are needed. "
+            "Simulate more: about 4,000 at random parameters, each over its whole plausible range."
+        )
+    kept = rows[np.argsort(repeats, kind="stable")][:MOST_ROWS]  # repeats go last, so that they crowd out no other run
+    return parameters.iloc[kept], values[kept], len(table) - len(rows)
+
+
+def require_independence(is_dependent: pd.Series) -> None:
+    if names := ", ".join(map(str, is_dependent.index[is_dependent])):
+        raise InputError(f"its columns depend on each other, so there may be an output among {names}. {NAME_INPUTS}")
 
 
 def explained_share(targets: Array, columns: pd.DataFrame) -> float:
@@ -126,12 +159,13 @@ class ParameterSpace:
     """The columns that vary, as the axes of a unit cube, and those that are constant."""
 
     columns: dict[Hashable, Axis]
+    on_grid: bool
 
     @classmethod
     def of(cls, parameters: pd.DataFrame) -> "ParameterSpace":
         counts = parameters.select_dtypes("number").nunique()
-        on_grid = (counts[counts > 2] <= MOST_GRID_LEVELS).mean() >= 0.5
-        return cls({name: Axis.of(column, on_grid) for name, column in parameters.items()})
+        on_grid = bool((counts[counts > 2] <= MOST_GRID_LEVELS).mean() >= 0.5)
+        return cls({name: Axis.of(column, on_grid) for name, column in parameters.items()}, on_grid)
 
     @property
     def axes(self) -> dict[Hashable, Axis]:
