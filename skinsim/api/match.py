@@ -14,7 +14,7 @@ from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
 from skinsim.core.errors import InputError
 from skinsim.core.people import people
 from skinsim.core.spectra import Array, Spectra, as_array, as_table
-from skinsim.data.carried import INDEX_NAMES, id_column, plain
+from skinsim.data.cells import INDEX_NAMES, id_column, plain
 from skinsim.data.formats import open_table
 from skinsim.data.reference import Reference, load_reference
 from skinsim.filters.registry import DEFAULT_METHOD
