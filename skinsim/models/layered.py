@@ -30,6 +30,7 @@ PARAMETERS = {
     "melanin_slope": Parameter(3.7, 1, 8),  # at 550 nm, eumelanin absorbs as the wavelength to minus this power
     "melanin_bend": Parameter(0, -15, 15),  # how fast that power grows towards the blue
     "melanin_detail": Parameter(0, -2, 3),  # how much it has of the fine structure of extracted melanin's tables
+    "melanin_gaps": Parameter(0, 0, 0.3),  # share of the light that passes between the melanin to the dermis
     "scattering": Parameter(55, 5, 300),  # per cm: reduced scattering at 500 nm
     "scattering_power": Parameter(1.7, 0, 4),  # it falls as the wavelength to minus this power
     "thickness_um": Parameter(75, 5, 400),  # of the epidermis
@@ -120,9 +121,10 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
     c = rate / np.tanh(rate)
     divisor = c + k + s - s * dermis
     body = (s + dermis * (c - k - s)) / divisor
+    mixed = body + (gaps := skin["melanin_gaps"]) * (dermis - body)
     inner, entering, width = skin["internal_reflection"], 100 - skin["surface"], skin["passband_nm"]
-    trapped = 1 / (1 - inner * body)  # Saunderson's correction
-    escaping = (1 - inner) * body * trapped
+    trapped = 1 / (1 - inner * mixed)  # Saunderson's correction
+    escaping = (1 - inner) * mixed * trapped
     fine = skin["surface"] + entering * escaping
 
     def banded(values: Array) -> Array:
@@ -130,10 +132,11 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
 
     if not by:
         return banded(fine), np.empty((len(fine), 0, len(WAVELENGTHS)))
-    common = entering * (1 - inner) * trapped**2 / divisor
+    by_mixed = entering * (1 - inner) * trapped**2
+    common = by_mixed * (1 - gaps) / divisor
     through_c = (dermis - body) * (1 + c * (1 - c) / rate**2)
     by_k, by_s = common * (through_c * (k + s) - dermis - body), common * (through_c * k + (1 - dermis) * (1 - body))
-    by_ratio = common * (k + s - c - s * body) * dermis / root
+    by_ratio = (common * (k + s - c - s * body) - by_mixed * gaps) * dermis / root
     by_dermal, by_log_scatters = 2 * by_ratio / scatters, by_s * s - by_ratio * ratio
     by_unpigmented, by_power = 2 * by_k * tissue * (unpigmented > 0), path * load * by_k * eumelanin * _MELANIN_LOG
     slopes = {
@@ -144,6 +147,7 @@ def reflectance(given: Mapping[str, Array], by: Sequence[str] = ()) -> tuple[Arr
         "melanin_slope": by_power,
         "melanin_bend": by_power * (_MELANIN_LOG / 2),
         "melanin_detail": path * load * by_k * eumelanin * _DETAIL,
+        "melanin_gaps": by_mixed * (dermis - body),
         "scattering": by_log_scatters / skin["scattering"],
         "scattering_power": by_log_scatters * _SCATTERING_LOG,
         "thickness_um": (by_unpigmented + by_s * scatters) / 1e4,

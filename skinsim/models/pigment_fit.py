@@ -10,8 +10,8 @@ from skinsim.models.layered import PARAMETERS, reflectance
 
 # The SD of each fitted parameter's normal prior around its default; of its logarithm, for those in `LOGGED`.
 PRIORS = {"melanin": 2.5, "blood": 1.2, "oxygenation": 0.25, "carotene": 1, "melanin_slope": 0.6, "melanin_bend": 6}
-PRIORS |= {"melanin_detail": 0.25, "scattering": 0.3, "scattering_power": 0.5, "thickness_um": 0.4, "baseline": 0.6}
-PRIORS |= {"surface": 2, "passband_nm": 7}
+PRIORS |= {"melanin_detail": 0.25, "melanin_gaps": 0.02, "scattering": 0.3, "scattering_power": 0.5}
+PRIORS |= {"thickness_um": 0.4, "baseline": 0.6, "surface": 2, "passband_nm": 7}
 LOGGED = ("melanin", "blood", "scattering", "thickness_um", "baseline")
 MODEL_ERRORS = {"melanin": 0.25, "blood": 0.2, "oxygenation": 0.05}  # SDs likewise, as seen on other solvers' spectra
 LEAST_NOISE = 0.05  # points
