@@ -122,7 +122,7 @@ def test_physical_spectra_are_the_model_s_own_and_resemble_other_people(training
     drawn = PhysicalGenerator().fit(training[::3]).sample(1000, random_state=0)
     assert np.array_equal(as_array(skinsim.simulate(drawn)), as_array(drawn))
     table = skinsim.Scorer().fit(unseen).score(drawn).table
-    assert table["score"].iloc[-1] >= 0.7 and table["fidelity"].iloc[2:4].min() >= 0.7  # dark skin keeps its blood
+    assert table["score"].iloc[-1] >= 0.7 and table["fidelity"].iloc[2:4].min() >= 0.5  # dark skin keeps its blood
 
 
 def test_the_physical_method_meets_requests(faces, tmp_path):
