@@ -106,6 +106,10 @@ def test_neither_noise_nor_a_ripple_hides_a_simulators_faults(overall, bioskin, 
     assert overall(real + ZIGZAG * np.hanning(31))["score"] < 0.6
 
 
+def test_a_trace_of_noise_does_not_lend_dark_spectra_their_blood(overall, of_model):
+    assert overall(noisy(physical(1200), 0.1))["score"] < of_model["score"] + 0.03
+
+
 @pytest.mark.parametrize(("curve", "sd"), [("two lines", 0), ("two lines", 0.3), ("polynomial of degree 8", 0.1)])
 def test_curves_without_pigments_score_nothing(overall, real, curve, sd):
     assert overall(noisy(CURVES[curve](real), sd))["score"] <= 0.05

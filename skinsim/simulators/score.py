@@ -17,6 +17,7 @@ from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, Spectra, as_array, as_percent, as_table
 from skinsim.core.threads import one_thread
 from skinsim.filters.calibrated import CalibratedFilter
+from skinsim.models.haemoglobin import blood_mark
 from skinsim.models.noise import NoiseGauge
 from skinsim.simulators.conventions import FEWEST, PASSBANDS, SURFACES, converted, denoised
 from skinsim.simulators.reach import GROUPS, SHARE_OF_TONE, Neighbourhoods, chance_of_reaching
@@ -52,6 +53,13 @@ class Scored:
         return pd.DataFrame(columns | {"differs": np.abs(change) > margin + 1e-9})
 
 
+class DenoisedFilter(CalibratedFilter):
+    """The default filter, except that it never asks for the faintest sign of blood, which `LEAST_NOISE` hides."""
+
+    def _shortfalls(self, values: Array, noise: Array, mark: Array) -> Array:
+        return super()._shortfalls(values, noise, blood_mark(values, np.maximum(noise, LEAST_NOISE)))
+
+
 @dataclass(repr=False, eq=False)
 class Scorer(BaseEstimator):
     """Scores sets of spectra, in percent, against measured ones. `alpha` sets the verdicts, and not the score."""
@@ -69,7 +77,7 @@ class Scorer(BaseEstimator):
         return self
 
     def _learn(self, X: Spectra, groups: Array | None) -> Self:
-        self.filter_ = CalibratedFilter(alpha=self.alpha).fit(X, groups=groups)
+        self.filter_ = DenoisedFilter(alpha=self.alpha).fit(X, groups=groups)
         self.records_, self.person_, self.real_people_ = as_array(X), people(X, groups), np.array(np.nan)
         self.balls_ = Neighbourhoods().fit(self.records_, self.person_)
         self.people_ = self.balls_.weights_.sum(axis=0).round().astype(int)
