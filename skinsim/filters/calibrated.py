@@ -189,17 +189,18 @@ class CalibratedFilter(SpectrumFilter):
 
     def _withheld(self, values: Array, scores: Scores) -> dict[str, Array]:
         noise, gaps, shape = scores["noise"], scores["tone_gap"], scores["shape"]
-        miss = np.maximum(scores["blood"], scores["redness"])
-        plausible = shape >= self.offset_ - SHAPE_ROOM * np.minimum(noise, MOST_NOISE)
-        # Noise can cause a small miss, spoil a shape by a little, or take a dark band just below zero.
-        in_doubt = (scores["score"] < self.offset_) & (plausible | (gaps != 0)) & (miss < CLEAR_MISS)
-        in_doubt &= (miss > 0) | (noise > self._noise_needed(values))
-        in_doubt[in_doubt] = np.abs(values[in_doubt] - 50).max(axis=1) < 50 + CLEAR_MISS * noise[in_doubt]
-        in_doubt[in_doubt] = haemoglobin.noise_may_hide_blood(values[in_doubt], noise[in_doubt])
-
         lowest = np.minimum(-PLAUSIBLE_NATS / self.spreads_[[0, -1]], self.offset_)[(gaps > 0).astype(int)]
-        uncovered = (gaps != 0) & (shape >= lowest) & (in_doubt | (miss <= 0)) & (scores["score"] > -np.inf)
-        return {"uncovered": uncovered, "undecided": in_doubt & plausible}
+        other_tone = (gaps != 0) & (shape >= lowest) & (scores["score"] > -np.inf)
+        plausible = shape >= self.offset_ - SHAPE_ROOM * np.minimum(noise, MOST_NOISE)
+
+        # Noise can cause a small miss, spoil a shape by a little, or take a dark band just below zero.
+        miss = np.maximum(scores["blood"], scores["redness"])
+        in_doubt = (scores["score"] < self.offset_) & (plausible | other_tone) & (miss < CLEAR_MISS)
+        in_doubt &= (miss > 0) | (noise > self._noise_needed(values))
+        doubted, own_noise = values[in_doubt], noise[in_doubt]
+        in_range = np.abs(doubted - 50).max(axis=1) < 50 + CLEAR_MISS * own_noise
+        in_doubt[in_doubt] = in_range & haemoglobin.noise_may_hide_blood(np.clip(doubted, -100, 200), own_noise)
+        return {"uncovered": other_tone & (in_doubt | (miss <= 0)), "undecided": in_doubt & plausible}
 
     def _reasons_for(self, verdict: str, values: Array, scores: Scores) -> Array:
         if verdict == "undecided":

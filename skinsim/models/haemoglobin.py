@@ -92,7 +92,8 @@ def noise_may_hide_blood(values: Array, noise: Array) -> Array:
     """Not if even a parabola leaves too little of the template, nor if the "noise" is the corners of a rival's curve."""
     broad = _beyond_parabola(values.shape[1])
     possible = values @ broad / np.linalg.norm(broad) + 2.5 * noise > 2 * usual_mark(values)
-    left = [np.square(values[possible] @ remover).sum(axis=1) / remover.trace() for remover in rivals(values.shape[1])]
+    doubted = values[possible]
+    left = [np.square(doubted @ remover).sum(axis=1) / remover.trace() for remover in rivals(values.shape[1])]
     possible[possible] = np.sqrt(np.min(left, axis=0)) > noise[possible] / 3
     return possible
 
