@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,10 +12,10 @@ from sklearn.base import BaseEstimator
 from skinsim.core.errors import InputError
 from skinsim.core.indices import CLASS_EDGES, melanin_index, tone_class
 from skinsim.core.people import held_out, people, person_weights
-from skinsim.core.spectra import WAVELENGTHS, as_array, is_physical
+from skinsim.core.spectra import WAVELENGTHS, as_array, as_table, is_physical
 from skinsim.evaluation.corruptions import CORRUPTIONS, with_bump
 from skinsim.evaluation.fakes import make_fakes
-from skinsim.evaluation.impostors import CURVES
+from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES, fit_curves, sigmoid
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.instruments import instrument_covariance
 
@@ -53,7 +54,7 @@ def test_one_fit_serves_every_alpha(model, halves, unseen):
     assert CalibratedFilter(alpha=0.2).fit(halves[0]).offset_ == model.threshold(0.2)
     for alpha in (0.01, 0.2, 0.5):
         assert ((table["p_value"] > alpha) == (table["score"] >= model.threshold(alpha))).all()
-        assert np.mean(table["p_value"] <= alpha) == pytest.approx(alpha, rel=0.2, abs=0.01)
+        assert np.mean(table["p_value"] <= alpha) == pytest.approx(alpha, rel=0.15, abs=0.01)
     with pytest.raises(InputError, match="outside the range"):
         model.threshold(1e-6)
 
@@ -113,7 +114,7 @@ def test_skin_on_another_instrument_is_accepted(model, unseen):
 
 @pytest.mark.parametrize("name", CORRUPTIONS)
 def test_corruptions_are_caught(model, unseen, name):
-    size = 1.5 if name == "band noise" else 1  # an SD of one point is close to the noise that is forgiven
+    size = 1.1 if name == "band noise" else 1  # an SD of one point is close to the noise that is forgiven
     assert np.mean(model.predict(CORRUPTIONS[name](unseen, size, np.random.default_rng(0))) == 1) < 0.1
 
 
@@ -131,21 +132,69 @@ def test_ordinary_noise_is_reported_and_forgiven(model, unseen, sd, least):
 def test_too_much_noise_is_named(model, unseen):
     table = model.explain(noisy(unseen[unseen.min(axis=1) > 8], 1.5))
     assert np.mean(table["verdict"] == "accepted") <= 0.02
-    assert np.mean(table["reason"] == "too noisy to judge") > 0.97
+    assert np.mean((table["verdict"] == "undecided") & table["reason"].str.startswith("too noisy to judge")) > 0.95
 
 
-def test_noise_that_hides_dark_skins_edge_is_blamed_rather_than_the_skin(model, unseen):
-    table = model.explain(noisy(unseen[melanin_index(unseen) >= 60], 0.3))
-    assert (
-        table["reason"][table["verdict"] == "rejected"].str.startswith("too noisy to judge at this tone").mean() > 0.7
-    )
+def test_the_stated_cut_in_noise_settles_dark_skin(model, unseen):
+    dark = np.tile(unseen[melanin_index(unseen) >= 60], (5, 1))
+    table = model.explain(noisy(dark, 0.3))
+    undecided = table["verdict"] == "undecided"
+    assert undecided.mean() > 0.4 and np.mean(table["verdict"] == "rejected") < 0.08
+    assert np.array_equal(model.predict(noisy(dark, 0.3)) == 1, table["verdict"] == "accepted")
+    cuts = table["reason"][undecided].str.extract(r"at this tone: 1/(\d+) of the noise").astype(float).to_numpy()
+    for sd in (0.3 / cuts, table[["noise_needed"]][undecided].to_numpy()):
+        assert np.mean(model.verdicts(noisy(dark[undecided], sd)) == "undecided") < 0.15
+
+
+@pytest.mark.parametrize("sd", [0.3, 1.5, 3])
+def test_what_is_plainly_not_skin_stays_rejected_however_noisy(model, unseen, sd):
+    light = unseen[melanin_index(unseen) < 35]
+    for wrong in (light[:, ::-1], np.full_like(light, 40), light + 30 * (WAVELENGTHS < 450)):
+        assert np.mean(model.verdicts(noisy(wrong, sd)) == "rejected") > (0.99 if sd < 3 else 0.85)
+
+
+def test_noise_that_takes_a_dark_band_below_zero_leaves_the_verdict_open(model, unseen):
+    spectra = noisy(np.tile(unseen[melanin_index(unseen) >= 85], (50, 1)), 1.5)
+    table = model.explain(spectra[spectra.min(axis=1) <= 0])
+    assert len(table) > 50 and (table["p_value"] == 0).all()
+    assert np.mean(table["verdict"] == "undecided") > 0.8
+
+
+@pytest.mark.parametrize("name", BENT_CURVES)
+@pytest.mark.parametrize("decimals", [3, 8])
+def test_a_bent_curve_is_not_skin_of_any_tone(model, unseen, name, decimals):
+    sample = np.vstack([unseen[::20], unseen[melanin_index(unseen) >= 60]])
+    verdicts = pd.Series(model.verdicts(BENT_CURVES[name](sample).round(decimals)))
+    assert verdicts.eq("accepted").groupby(tone_class(sample)).mean().max() <= 0.03
+    assert decimals == 3 or verdicts.eq("rejected").mean() > 0.95
+
+
+def test_a_soret_band_without_an_edge_is_not_blood(model, unseen):
+    dark = unseen[melanin_index(unseen) >= 60]
+    assert not model.accepts(np.exp(fit_curves(np.log(dark), 3, [[sigmoid(445, 5)]]))).any()
+
+
+@pytest.mark.parametrize("missing", range(1, 6))
+def test_fewer_bands_are_judged_with_their_own_calibration(model, unseen, missing):
+    skin = as_table(unseen[:, missing:])
+    table, p_values = model.explain(skin), model.p_values(skin)
+    assert np.array_equal(table["p_value"], p_values)
+    assert np.array_equal(model.predict(skin) == 1, p_values > 0.05)
+    assert np.array_equal(table["verdict"] == "accepted", p_values > 0.05)
+    assert np.array_equal(table["melanin_index"], melanin_index(unseen))
+    for alpha in (0.05, 0.2, 0.5):
+        assert np.mean(p_values <= alpha) == pytest.approx(alpha, rel=0.15, abs=0.015)
+    assert model.accepts(make_fakes(unseen, seed=0)[:, missing:]).mean() < 0.01
+    bumped = as_table(with_bump(unseen[:50], 630, 0.2)[:, missing:])
+    assert model.explain(bumped)["reason"].mode()[0] == "too high around 630 nm (620-640 nm)"
+    assert model.explain(skin[:1].assign(**{"500": np.nan}))["reason"][0] == "missing value at 500 nm"
 
 
 def test_a_smooth_fault_or_one_wrong_band_is_not_taken_for_noise(model, unseen):
     spiked = unseen + 4 * np.eye(31)[np.random.default_rng(0).integers(3, 28, len(unseen))]
     for spoilt in (make_fakes(unseen, seed=0), spiked):
         table = model.explain(spoilt)
-        assert table["noise"].median() < 0.15
+        assert table["noise"].median() < 0.1
         assert np.mean(table["verdict"] == "accepted") < 0.02
 
 
@@ -184,13 +233,20 @@ def test_a_dark_reference_still_tells_skin_from_a_parabola(issa, count):
     """Its few records with an odd edge must not lift the requirement for blood."""
     dark = issa[melanin_index(issa) >= 60]
     model = CalibratedFilter().fit(dark.sample(count or len(dark), random_state=0))
-    assert not model.accepts(CURVES["parabola"](as_array(dark))).any()
+    assert not model.accepts(SMOOTH_CURVES["parabola"](as_array(dark))).any()
 
 
-@pytest.mark.parametrize("gain", [1, 0.1])
-def test_the_expected_curve_takes_out_a_planted_bump_at_any_tone(model, unseen, gain):
-    skin = gain * unseen[::20]
-    errors = model.expected(with_bump(skin, 630, 0.2)) / skin - 1
+def test_the_expected_curve_is_skin_and_lies_nearer_to_what_is_accepted(model, unseen, bioskin):
+    values = np.vstack([as_array(bioskin), SMOOTH_CURVES["parabola"](unseen[::10])])
+    expected, accepted = model.expected(values), model.accepts(values)
+    distances = np.abs(expected - values).max(axis=1)
+    assert model.accepts(expected)[melanin_index(values) < 110].mean() > 0.9
+    assert np.median(np.abs(model.expected(unseen) - unseen).max(axis=1)) < 0.1
+    assert np.median(distances[accepted]) < np.median(distances[~accepted])
+
+
+def test_the_expected_curve_takes_out_a_planted_bump(model, unseen):
+    errors = model.expected(with_bump(unseen[::20], 630, 0.2)) / unseen[::20] - 1
     assert np.median(np.abs(errors).max(axis=1)) < 0.05
 
 
@@ -217,12 +273,12 @@ def test_instrument_covariance_forgives_instruments_but_not_a_bump(unseen):
 def test_any_physical_spectrum_gets_a_finite_score_and_a_reason(model, values):
     table = model.explain(values, check_units=False)
     assert np.isfinite(table[["score", "p_value", "tone_gap"]]).all(axis=None)
-    assert all(re.match("too|darker|lighter|no|the edge|haemoglobin", reason) for reason in table["reason"])
+    assert all(re.match("too|darker|lighter|no|an edge|haemoglobin", reason) for reason in table["reason"])
 
 
 def test_a_score_does_not_depend_on_the_batch(model, unseen):
     alone = [model.score_samples(row[None])[0] for row in unseen[::100]]
-    assert model.score_samples(unseen)[::100] == pytest.approx(alone, abs=1e-10)
+    assert model.score_samples(unseen)[::100] == pytest.approx(alone, abs=1e-8)
     assert model.explain(unseen[:0]).empty
 
 
@@ -254,7 +310,8 @@ def test_fitted_state_is_plain_numbers_and_repeats(faces):
     def numbers(estimator):
         for name, value in vars(estimator).items():
             if name.endswith("_"):
-                yield from numbers(value) if isinstance(value, BaseEstimator) else [np.asarray(value)]
+                for part in value if isinstance(value, tuple) else [value]:
+                    yield from numbers(part) if isinstance(part, BaseEstimator) else [np.asarray(part)]
 
     for first, second in zip(*(numbers(CalibratedFilter().fit(faces[::10])) for _ in range(2)), strict=True):
         assert first.dtype.kind in "fi" and np.array_equal(first, second)

@@ -42,6 +42,23 @@ def test_check_writes_what_python_returns(method, capsys):
     )
 
 
+def test_a_camera_that_starts_at_420_nm_is_judged_and_its_undecided_are_counted(faces, capsys):
+    skin = faces[BANDS[2:]][::100]
+    noisy = skin + np.random.default_rng(0).normal(0, 1, skin.shape) * (np.arange(len(skin)) % 2)[:, None]
+    (noisy - 3).to_csv("camera.csv", index=False)
+    assert main(["check", "camera.csv", "--offset", "3", "-o", "out.csv"]) == 0
+    verdicts = pd.read_csv("out.csv")["verdict"]
+    assert (
+        list(verdicts)
+        == list(skinsim.check(noisy)["verdict"])
+        == list(skinsim.check("camera.csv", offset=3)["verdict"])
+    )
+    assert verdicts[::2].eq("accepted").mean() > 0.85 and verdicts[1::2].eq("undecided").mean() > 0.7
+    assert f"{verdicts.eq('undecided').sum()} undecided" in capsys.readouterr().out
+    with pytest.raises(InputError, match="all 31 bands"):
+        skinsim.check("camera.csv", "two-stage")
+
+
 def test_a_broken_row_is_invalid_and_the_rest_are_judged_as_before():
     table = pd.read_csv("spectra.csv", dtype=str)
     table.loc[1, "450"], table.loc[2, "600"] = "oops", "140"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from skinsim.models.conformal import beyond_the_others, local_quantiles, p_value_table
+from skinsim.models.conformal import beyond_the_others, local_quantiles, p_value_table, tone_kernels
 
 
 def p_values(scores, person, new):
@@ -47,4 +47,5 @@ def test_local_quantiles_follow_a_known_trend():
     tones, knots = rng.uniform(0, 100, 100_000), np.array([20.0, 50, 80])
     scores = rng.normal(tones / 50, 1 + tones / 100)
     expected = stats.norm(knots / 50, 1 + knots / 100).ppf([[0.05], [0.5]])
-    assert local_quantiles(scores, tones, np.arange(len(tones)), knots, 0.05) == pytest.approx(expected, abs=0.1)
+    kernels = tone_kernels(tones, np.arange(len(tones)), knots)
+    assert local_quantiles(scores, kernels, 0.05) == pytest.approx(expected, abs=0.1)

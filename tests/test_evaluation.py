@@ -3,14 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_curve
+from sklearn.mixture import GaussianMixture
 
 import skinsim
-from skinsim.core.people import people
-from skinsim.core.spectra import WAVELENGTHS, as_array
-from skinsim.evaluation.comparison import UNSEEN_LAB, Contender, compare
-from skinsim.evaluation.experiment import REAL, Experiment
-from skinsim.evaluation.impostors import CURVES
+from skinsim.core.people import assign_folds, people
+from skinsim.core.spectra import WAVELENGTHS, as_array, as_table
+from skinsim.evaluation.baselines import AblatedFilter, Baseline
+from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
 from skinsim.evaluation.metrics import roc, share_with_interval
+from skinsim.evaluation.validation import cross_validate
 
 
 @pytest.mark.parametrize("hits", [0, 7, 40])
@@ -33,49 +34,56 @@ def test_roc_points_are_scikit_learns():
     assert all(np.isclose(theirs, point).all(axis=1).any() for point in roc(real, fake).items())
 
 
-def compared(records, **detectors):
-    everyone = np.ones(len(records), dtype=bool)
-    labs = pd.factorize(records["lab"])[0]
-    experiment = Experiment(as_array(records), people(records), everyone, labs, 5, (8, 4, 20), seed=0)
-    contenders = {name: Contender(detector, everyone) for name, detector in detectors.items()}
-
-    def call_each(run, jobs):
-        return {name: run(*arguments) for name, arguments in jobs.items()}
-
-    return compare(contenders, experiment, records, {"own": as_array(records)}, call_each)
+def accepted(table, by):
+    return table["verdict"].eq("accepted").groupby(table[by]).mean()
 
 
 def test_no_record_is_scored_by_a_fit_that_saw_it(faces):
-    comparison = compared(faces, envelope=skinsim.PointwiseFilter((0, 1)))  # accepts all that it was fitted to
-    assert comparison.of("own").overall()["envelope"] == 1
-    for kind in (REAL, UNSEEN_LAB):
-        decisions = comparison.of(kind).decisions["envelope"]
-        assert decisions[faces["550"].argmax()] < 0 < decisions.median()
+    envelope = skinsim.PointwiseFilter((0, 1))  # accepts all that it was fitted to
+    brightest, folds = faces.nlargest(1, "550"), assign_folds(people(faces), 5, 0)
+    table = cross_validate(envelope, faces, folds, {"all": faces, "brightest": brightest}, {"own": faces})
+    assert accepted(table, "set").tolist() == pytest.approx([0.998, 0, 1], abs=0.002)
+    assert table["set"].value_counts(sort=False).tolist() == [len(faces), 1, len(faces)]
+    assert (
+        table.query("set == 'brightest'")[["site", "lab"]].values.tolist() == brightest[["site", "lab"]].values.tolist()
+    )
 
 
-def test_a_sample_rich_in_rare_tones_estimates_the_share_of_all_records(faces):
-    comparison = compared(faces, narrow=skinsim.PointwiseFilter((0.02, 1)))  # turns away mostly dark skin
-    sampled, whole = comparison.of(REAL, 0.15), comparison.of(REAL).overall()["narrow"]
-    assert sampled.overall()["narrow"] == pytest.approx(whole, abs=0.015)
-    assert (sampled.decisions["narrow"] >= 0).mean() < whole - 0.05
+def test_only_the_marked_records_are_learnt_from(faces):
+    light = skinsim.melanin_index(faces) < 50
+    table = cross_validate(skinsim.PointwiseFilter(), faces, faces["lab"], {"real": faces}, learn_from=light)
+    assert accepted(table, "tone").round().tolist() == [1, 1, 0, 0]
 
 
 def test_a_fold_that_cannot_be_fitted_counts_neither_way(faces):
-    records = pd.concat([faces[faces["lab"] == "UK"][:300], faces[faces["lab"] == "Spain"][:40]], ignore_index=True)
-    labs = compared(records, rule=skinsim.PointwiseFilter()).of(UNSEEN_LAB).shares("lab")["rule"]
-    assert np.isnan(labs["UK"]) and labs["Spain"] > 0.5
+    records = pd.concat([faces[faces["lab"] == "UK"][:300], faces[faces["lab"] == "Spain"][:40]])
+    table = cross_validate(skinsim.PointwiseFilter(), records, records["lab"], {"real": records})
+    assert table["lab"].tolist() == ["Spain"] * 40
 
 
 def test_the_protocol_finds_the_two_stage_filters_known_weaknesses(faces):
-    row = compared(faces, published=skinsim.TwoStageFilter(model=skinsim.BVCM(draws=100))).summary().loc["published"]
-    columns = ["Real", "Fakes", "Half-size fakes", "Unseen lab, mean", "Unseen lab, worst"]
-    assert row[columns].tolist() == pytest.approx([0.943, 0.14, 0.686, 0.927, 0.76], abs=0.015)
-    assert row["Real, worst tone"] == pytest.approx(0.66, abs=0.05)
+    detector = skinsim.TwoStageFilter(model=skinsim.BVCM(draws=100))
+    trials = {size: as_table(skinsim.make_fakes(faces, amplitude=size, seed=0)) for size in (0, 1, 0.5)}
+    table = cross_validate(detector, faces, assign_folds(people(faces), 5, 0), trials)
+    assert accepted(table, "set").tolist() == pytest.approx([0.943, 0.14, 0.686], abs=0.015)
+    assert accepted(table.query("set == 0"), "tone").min() == pytest.approx(0.66, abs=0.05)
+
+
+def test_a_baseline_is_calibrated_on_people_that_it_has_not_seen(faces):
+    baseline = Baseline(GaussianMixture(init_params="random"), alpha=0.2)
+    table = cross_validate(baseline, faces, assign_folds(people(faces), 5, 0), {"real": faces})
+    assert accepted(table, "set")["real"] == pytest.approx(0.8, abs=0.02)
+
+
+def test_without_the_blood_test_a_bent_line_passes(faces):
+    lines, reference = BENT_CURVES["two lines"](faces[skinsim.melanin_index(faces) >= 60]), faces[::4]
+    assert AblatedFilter(without="blood test").fit(reference).accepts(lines).mean() > 0.5
+    assert not AblatedFilter().fit(reference).accepts(lines).any()
 
 
 def test_the_curves_are_least_squares_fits(faces):
     values = as_array(faces)[::1000]
     parabolas = [np.polynomial.Polynomial.fit(WAVELENGTHS, row, 2)(WAVELENGTHS) for row in values]
-    assert CURVES["parabola"](values) == pytest.approx(np.array(parabolas))
+    assert SMOOTH_CURVES["parabola"](values) == pytest.approx(np.array(parabolas))
     sigmoid = 5 + 30 / (1 + np.exp((590 - WAVELENGTHS[None]) / 15))
-    assert CURVES["sigmoid"](sigmoid) == pytest.approx(sigmoid)
+    assert SMOOTH_CURVES["sigmoid"](sigmoid) == pytest.approx(sigmoid)

@@ -46,11 +46,32 @@ def test_scikit_learn_contract(detector, faces, mixed):
     assert (decisions[:-200] >= 0).mean() > 0.85 > 0.7 > (decisions[-200:] >= 0).mean()
 
 
+@pytest.mark.parametrize("source", [np.random.default_rng, np.random.RandomState])
+def test_a_random_generator_serves_as_the_random_state(detector, faces, mixed, source):
+    if "random_state" not in detector.get_params():
+        pytest.skip("nothing in it is random")
+    assert clone(detector).set_params(random_state=source(0)).fit(faces[::20]).accepts(mixed[:-200]).mean() > 0.7
+
+
+def test_only_the_default_filter_takes_fewer_bands(detector, mixed):
+    table = as_table(mixed[:, 2:])
+    for method in (detector.predict, detector.score_samples, detector.verdicts, detector.explain):
+        if isinstance(detector, skinsim.CalibratedFilter):
+            assert len(method(table)) == len(table)
+        else:
+            with pytest.raises(InputError, match=r"start at 420 nm.*all 31 bands"):
+                method(table)
+    for ambiguous in (mixed[:, 2:], as_table(mixed[:, 6:]), table.drop(columns="700")):
+        with pytest.raises(InputError):
+            detector.predict(ambiguous)
+
+
 def test_explain_agrees_with_predict_and_gives_every_rejection_a_reason(detector, mixed):
     table, accepted = detector.explain(mixed), detector.predict(mixed) == 1
     assert list(table.columns[:5]) == ["id", "verdict", "reason", "melanin_index", "erythema_index"]
     assert np.array_equal(table["verdict"] == "accepted", accepted)
     assert np.array_equal(table["reason"] == "", accepted)
+    assert list(table["verdict"]) == list(detector.verdicts(mixed))
     assert table["reason"][table["verdict"] == "rejected"].str.contains(" nm").all()
     assert detector.explain(mixed[:0]).empty
 

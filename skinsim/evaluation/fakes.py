@@ -18,7 +18,7 @@ def make_fakes(
     """The published recipe: max(0, R + amplitude · (ε + Z)), in percent.
 
     ε ~ N(0, `shift_variance`) moves the whole spectrum, and Z is a Gaussian process with a
-    squared-exponential kernel of `wiggle_variance` and `length_scale` nm. `amplitude` may have an entry for each spectrum.
+    squared-exponential kernel of `wiggle_variance` and `length_scale` nm. `amplitude` may differ by spectrum.
     """
     values = as_array(spectra)
     gaps = WAVELENGTHS[:, None] - WAVELENGTHS

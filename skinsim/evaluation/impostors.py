@@ -48,6 +48,11 @@ BENT_CURVES: dict[str, Callable[[Spectra], Array]] = {
 }
 
 
+def two_steps(spectra: Spectra) -> Array:
+    """The best impostor that a search has found: on log R, a parabola that steps up after both of blood's bands."""
+    return np.exp(fit_curves(np.log(as_array(spectra)), 2, [[sigmoid(450, 3), sigmoid(590, 10)]]))
+
+
 def colour_samples() -> Array:
     """Measured paints, plastics, textiles and plants that ship with colour-science, in percent.
 

@@ -20,7 +20,7 @@ from skinsim.filters import causes
 from skinsim.filters.base import Scores, SpectrumFilter
 from skinsim.models import conformal, haemoglobin
 from skinsim.models.noise import NoiseGauge
-from skinsim.models.skin_density import SkinDensity
+from skinsim.models.skin_density import BUMPS, SkinDensity
 
 N_KNOTS = 25
 TAIL = 0.05  # the quantile that is aligned across tones, whatever alpha is
@@ -28,7 +28,7 @@ PENALTY = 10.0  # ten times the distance from a typical score to that quantile
 LEAST_BLOOD = 0.02  # of the usual mark for the tone
 LEAST_REDNESS = 1.2  # R680 / R560. Melanin and blood both absorb more green than red, so no skin is grey.
 MOST_NOISE = 0.8  # points
-FAULTY_SHARE = 0.025  # of the reference, that any one requirement may fault
+FAULTY_SHARE = 0.015  # of the reference, that any one requirement may fault
 CLEAR_MISS = 5.0  # in noise SDs: noise does not explain a requirement missed by more
 SHAPE_ROOM = 0.25  # for each point of noise: how far below the threshold the shape of an undecided spectrum may score
 # How far below a typical log density the shape of an unseen lighter or darker tone may fall. Scaling a light
@@ -220,9 +220,17 @@ class CalibratedFilter(SpectrumFilter):
         return causes.rejection_words(np.hstack(in_blocks(causes_of, np.arange(len(values)))), values.shape[1])
 
     def expected(self, X: Spectra) -> Array:
-        """The nearest ordinary skin, in percent: of a covered tone, a usual shape and with blood. NaN if invalid."""
+        """The nearest skin under the model, in percent: of an ordinary shape, and with blood. NaN if invalid.
+
+        A wrong shape first loses the bump that its reason names. A tone beyond the reference's is kept, unless
+        the verdict is uncovered.
+        """
         values = as_array(X, fewer_bands=True)
-        judge, inside = self._on_bands(values.shape[1]), np.clip(np.nan_to_num(values), 0.01, 100)
-        covered = judge._at_covered_tone(inside, np.zeros(len(values)), judge._scores(inside)["tone_gap"])[0]
-        nearest = haemoglobin.with_blood(judge.density_.nearest(covered))
+        judge, inside = self._on_bands(values.shape[1]), np.clip(np.nan_to_num(values), 0.01, 99.99)
+        scores = judge._scores(inside)
+        covered, noise = judge._at_covered_tone(inside, scores["noise"], scores["tone_gap"])
+        bump, height, _ = judge.density_.departure(covered, noise)
+        fault = (height * (scores["shape"] < judge.offset_))[:, None] * BUMPS[bump, -values.shape[1] :]
+        nearest = haemoglobin.with_blood(judge.density_.nearest(np.maximum(np.sqrt(covered) - fault, 0.1) ** 2))
+        nearest *= np.where(judge._withheld(inside, scores)["uncovered"][:, None], 1, inside / covered)
         return np.where(np.isfinite(values).all(axis=1, keepdims=True), nearest, np.nan)

@@ -19,6 +19,7 @@ OXYGENATION = 0.75
 SHIFTS = np.array([-40, -30, -20, -10, 10, 20, 30, 40])  # nm
 BREAKS, EDGE_BREAKS = range(445, 590, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
 SIGMOIDS = list(product(range(580, 605, 5), (5, 9, 13, 20)))  # centres and widths in nm
+BLUE_NM = 470  # blood must also show without the bands below this
 SORET_NM, SORET_NOISE = 500, 0.15  # where the Soret band ends, and the noise in points that begins to hide it
 WAVE_SD, WAVE_NM = 3.0, 50  # melanin and scattering leave broad waves of their own, in multiples of the noise
 
@@ -37,16 +38,19 @@ def template(shift: int = 0) -> Array:
 def rivals(n_bands: int) -> Array:
     """For each family of curves without pigments, the projection that removes it: (rival, band, band).
 
-    The first is a polynomial of degree eight. The others add to a cubic either two bends or steps, or a sigmoid, or
-    any values at all from the edge on.
+    The first is a polynomial of degree eight. The others add to a cubic two bends or steps; or a sigmoid; or any
+    values from the edge on; or three more degrees and any values in the blue.
     """
-    nm = WAVELENGTHS[-n_bands:]
+    nm, any_values = WAVELENGTHS[-n_bands:], np.eye(n_bands)
     powers = np.vander((nm - 550) / 150, 9, increasing=True)
     pairs = [pair for pair in combinations(BREAKS, 2) if EDGE_BREAKS & set(pair) and pair[0] > nm[1]]
-    additions = [powers[:, 4:]]
-    additions += [np.hstack([powers[:, :2] * (nm > at)[:, None] for at in pair]) for pair in pairs]
-    additions += [1 / (1 + np.exp((centre - nm) / width)) for centre, width in SIGMOIDS]
-    additions.append(np.eye(n_bands)[:, nm >= min(EDGE_BREAKS)])
+    additions = [
+        powers[:, 4:],
+        *(np.hstack([powers[:, :2] * (nm > at)[:, None] for at in pair]) for pair in pairs),
+        *(1 / (1 + np.exp((centre - nm) / width)) for centre, width in SIGMOIDS),
+        any_values[:, nm > min(EDGE_BREAKS)],
+        np.hstack([powers[:, 4:7], any_values[:, nm < BLUE_NM]]),
+    ]
     return np.array([_remover(np.column_stack([powers[:, :4], addition])) for addition in additions])
 
 
@@ -89,7 +93,7 @@ def usual_mark(values: Array) -> Array:
 
 
 def noise_may_hide_blood(values: Array, noise: Array) -> Array:
-    """Not if even a parabola leaves too little of the template, nor if the "noise" is the corners of a rival's curve."""
+    """Not if even a parabola leaves too little of the template, nor if the "noise" is a rival's own corners."""
     broad = _beyond_parabola(values.shape[1])
     possible = values @ broad / np.linalg.norm(broad) + 2.5 * noise > 2 * usual_mark(values)
     doubted = values[possible]
@@ -99,20 +103,22 @@ def noise_may_hide_blood(values: Array, noise: Array) -> Array:
 
 
 def detail(values: Array) -> Array:
-    """What the polynomial leaves."""
-    return values @ rivals(values.shape[1])[0]
+    """What a polynomial leaves beyond the blue."""
+    return values @ rivals(values.shape[1])[-1]
 
 
 def edge_shifts(values: Array, noise: Array) -> Array:
     """Where a shifted template fits clearly, its position in `SHIFTS`; elsewhere -1."""
-    shifted = detail(np.array([template(shift)[-values.shape[1] :] for shift in SHIFTS]))
-    heights = (shifted / np.linalg.norm(shifted, axis=1, keepdims=True)) @ values.T
-    least = np.maximum(0.75 * np.linalg.norm(detail(values), axis=1), usual_mark(values) / 10 + 4 * noise)
-    return np.where(heights.max(axis=0) > least, heights.argmax(axis=0), -1)
+    templates = detail(np.array([template(shift)[-values.shape[1] :] for shift in (0, *SHIFTS)]))
+    unshifted, *heights = (templates / np.linalg.norm(templates, axis=1, keepdims=True)) @ values.T
+    least = np.max(
+        [0.8 * np.linalg.norm(detail(values), axis=1), usual_mark(values) / 10 + 4 * noise, 2 * unshifted], 0
+    )
+    return np.where(np.max(heights, axis=0) > least, np.argmax(heights, axis=0), -1)
 
 
 def with_blood(values: Array) -> Array:
-    """The spectra with enough of the template added to give them half of the usual mark."""
+    """The spectra with enough of the template added to give them a fifth of the usual mark."""
     weights, bands = contrasts(values.shape[1]), _beyond_parabola(values.shape[1])
-    amounts = ((usual_mark(values)[:, None] / 2 - values @ weights.T) / (weights @ bands)).max(axis=1)
+    amounts = ((usual_mark(values)[:, None] / 5 - values @ weights.T) / (weights @ bands)).max(axis=1)
     return values + np.outer(np.maximum(amounts, 0), bands)

@@ -18,7 +18,7 @@ from skinsim.models.student import StudentMixture, log_sum
 RECORDS_PER_COMPONENT = 150
 MOST_FITTED = 4000  # common tones weigh so little that a sample of them says as much
 OWN_AXES = 16  # of a component; the narrower ones, which hold little but grain, share one variance
-ORDINARY = 6.0  # a squared distance from the likeliest component: about the median of real skin
+ORDINARY = 12.0  # a squared distance from the likeliest component, which four in five real spectra keep within
 HALF_WIDTHS = (5, 10, 20, 40, 80)  # nm at half height, of the bumps that describe a departure
 BUMPS = np.vstack([0.5 ** (((WAVELENGTHS[:, None] - WAVELENGTHS) / width) ** 2) for width in HALF_WIDTHS])
 
@@ -53,7 +53,7 @@ class SkinDensity(BaseEstimator):
 
     n_components: int
     tolerance: float = 1.0
-    noise_allowance: float = 1.42  # over 1, since the noise adds to the distance in every direction
+    noise_allowance: float = 1.48  # over 1, since the noise adds to the distance in every direction
 
     def fit(self, values: Array, person: Array, rng: np.random.Generator) -> Self:
         tones = melanin_index(values)
