@@ -17,6 +17,7 @@ dependencies:
   - arviz-stats>=1.0
   - colour-science>=0.4.6
   - threadpoolctl>=3.5
+  - joblib>=1.4
   # Tables
   - pandas>=3
   - pyarrow>=19.0.1

@@ -102,7 +102,7 @@
     svg.replaceChildren();
     drawAxes(svg, planeX, planeY, "Melanin index", "Erythema index");
     dots(filter.measured, MEASURED, "measured");
-    for (const verdict of ["rejected", "uncovered", "accepted"]) {
+    for (const verdict of ["rejected", "uncovered", "undecided", "accepted"]) {
       const members = rows.filter((row) => finding(row).verdict === verdict && isShown(row));
       dots(members.map((row) => data.indices[row]), data.colours[verdict], verdict);
     }
@@ -229,7 +229,7 @@
 
   function listVerdicts() {
     const boxes = Object.entries(data.colours).flatMap(([verdict, colour]) => {
-      if (verdict === "uncovered" && !filter.toneRange.length) return [];
+      if (verdict.startsWith("un") && !filter.toneRange.length) return []; // the published filter never says so
       const count = rows.filter((row) => finding(row).verdict === verdict).length;
       const box = option("checkbox", verdict, verdict + " (" + counted(count) + ")", !hiddenVerdicts.has(verdict), () => {
         if (!hiddenVerdicts.delete(verdict)) hiddenVerdicts.add(verdict);

@@ -18,7 +18,8 @@ from skinsim.core.spectra import WAVELENGTHS, Array, is_physical
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.paper.study import Study
 from skinsim.plots import style
-from skinsim.plots.planes import outline
+from skinsim.plots.charts import outline
+from skinsim.plots.spectra import some
 
 MOST_EXPLORED, MOST_MEASURED, MOST_PARAMETERS = 4000, 2500, 12
 FILTERS = {DEFAULT_METHOD: "Calibrated (the default)", "two-stage": "Two-stage (published)"}
@@ -44,7 +45,7 @@ def explorer_data(study: Study) -> dict[str, Any]:
     """Everything that the script needs, as plain lists with an entry for each sampled candidate."""
     rows = study.sample(MOST_EXPLORED)
     values = study.candidate_spectra[rows]
-    ids = study.verdicts(DEFAULT_METHOD)["id"].astype(str).fillna("").str.strip().to_numpy()
+    ids = study.candidates["id"].astype(str).fillna("").str.strip().to_numpy()
     usable, sampled = is_physical(study.candidate_spectra), np.isin(np.arange(len(ids)), rows)
     parameters = study.simulator_parameters.iloc[rows, :MOST_PARAMETERS]
     hundredths = np.rint(100 * values).astype(int)
@@ -59,16 +60,17 @@ def explorer_data(study: Study) -> dict[str, Any]:
         "swatches": colours(values)["srgb"].tolist(),
         "parameters": [[str(name), column.map("{:.4g}".format).tolist()] for name, column in parameters.items()],
         "filters": [_filter_data(study, method, rows) for method in FILTERS],
-        "colours": {name: style.COLOURS[name.capitalize()] for name in ("accepted", "rejected", "uncovered")},
+        "colours": style.colours(["accepted", "rejected", "undecided", "uncovered"]),
     }
 
 
 def _filter_data(study: Study, method: str, rows: Array) -> dict[str, Any]:
-    values, verdicts = study.candidate_spectra[rows], study.verdicts(method).iloc[rows]
+    values, detector = study.candidate_spectra[rows], study.detector(method)
+    verdicts = detector.explain(values, check_units=False)
     codes, findings = pd.MultiIndex.from_frame(verdicts[["verdict", "reason"]]).factorize()
     measured = index_pairs(study.reference_for(method).clean_records)
 
-    differences = np.nan_to_num(values - study.detector(method).expected(values), posinf=0, neginf=0)
+    differences = np.nan_to_num(values - detector.expected(values), posinf=0, neginf=0)
     units = np.abs(differences).max(axis=1).clip(min=1e-6) / DIFFERENCE_STEPS
     # Rounding away from zero keeps the smallest difference on its own side of the expected curve.
     counts = np.sign(differences) * np.ceil(np.abs(differences / units[:, None]).round(6))
@@ -79,18 +81,17 @@ def _filter_data(study: Study, method: str, rows: Array) -> dict[str, Any]:
         "codes": codes.tolist(),
         "differences": counts.astype(int).tolist(),
         "differenceUnits": [float(f"{unit:.3g}") for unit in units],
-        "measured": style.some(measured, MOST_MEASURED).round(1).tolist(),
-        **_borders(study, method, measured),
+        "measured": some(measured, MOST_MEASURED).round(1).tolist(),
+        **_borders(detector, method, measured),
     }
 
 
-def _borders(study: Study, method: str, measured: Array) -> dict[str, Any]:
+def _borders(detector: Any, method: str, measured: Array) -> dict[str, Any]:
     """What the filter asks of the indices, for the reasons that concern them."""
     if method != "two-stage":
         return {"ellipses": [], "toneRange": [measured[:, 0].min(), measured[:, 0].max()]}
-    detector = study.detector(method)
     ellipses = detector.mixture_.outlines(detector.radii_)
-    return {"ellipses": [outline(ellipse).round(2).tolist() for ellipse in ellipses], "toneRange": []}
+    return {"ellipses": [outline(*ellipse).round(2).tolist() for ellipse in ellipses], "toneRange": []}
 
 
 def places_named(reason: str) -> dict[str, list[Any]]:

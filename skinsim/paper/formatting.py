@@ -16,11 +16,6 @@ def as_markdown(value: object) -> str:
     return " ".join(str(value).split()).translate(_ENTITIES)
 
 
-def when(condition: object) -> Markdown:
-    """Open a block, closed by `:::`, that is on the page only if the condition holds."""
-    return Markdown("::: {}" if condition else "::: {.content-hidden}")
-
-
 def pct(share: float, decimals: int = 1) -> str:
     """A share as a percentage that never rounds to none or all.
 
@@ -35,6 +30,26 @@ def pct(share: float, decimals: int = 1) -> str:
 
 def num(value: float, decimals: int = 0) -> str:
     return "n/a" if pd.isna(value) else f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def plain(setting: float, percent: bool = False) -> str:
+    """A setting with the digits that it has.
+
+    >>> plain(8.0), plain(0.9995, percent=True)
+    ('8', '99.95%')
+    """
+    return f"{100 * setting:g}%" if percent else f"{setting:g}"
+
+
+def with_interval(value: float, low: float, high: float, percent: bool = True) -> str:
+    """A share, or a score, with its interval.
+
+    >>> with_interval(0.934, 0.89, 0.96), with_interval(0.5, 0.4, 0.6, percent=False)
+    ('93% (89–96)', '0.50 (0.40–0.60)')
+    """
+    if pd.isna(value):
+        return "–"
+    return f"{value:.0%} ({100 * low:.0f}–{100 * high:.0f})" if percent else f"{value:.2f} ({low:.2f}–{high:.2f})"
 
 
 def listing(items: Iterable[object]) -> str:

@@ -1,130 +1,43 @@
-"""The analyses of the two documents, and this run's value for each figure that they print."""
+"""This run's value for each figure that the two documents print. As there, splits are by record."""
 
 import json
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
+from sklearn.decomposition import PCA
 
 from skinsim.core.indices import eumelanin_class, index_pairs, melanin_index
-from skinsim.core.spectra import Array, as_array, is_physical
+from skinsim.core.people import held_out
+from skinsim.core.spectra import Array, as_array
 from skinsim.data.bioskin import load_bioskin
 from skinsim.data.issa import FACE_SITES, FILES
 from skinsim.evaluation.fakes import make_fakes
 from skinsim.evaluation.metrics import fit_errors
-from skinsim.fitting import settings_behind
+from skinsim.fitting import settings_behind, unfitted_bvcm, unfitted_filter
 from skinsim.generators.published import PublishedGenerator
-from skinsim.models.bvcm.model import BVCM, HYPERPARAMETERS
-from skinsim.models.embedding import compare_scores, pca_map
+from skinsim.models.bvcm.model import HYPERPARAMETERS
 from skinsim.paper.study import Study
 from skinsim.settings import Settings
 
 INFERRED_SHIFT_VARIANCE = 64.0  # the published rates need an SD of 8, where the text gives a variance of 8
 # What the published figures depend on, besides the two filters' own settings and the input data.
-_ANALYSIS_SETTINGS = (
-    "offset",
-    "test_share",
-    "synthetic_count",
-    "fake_wiggle_variance",
-    "fake_length_scale",
-)
+_ANALYSIS_SETTINGS = {"offset", "test_share", "synthetic_count", "fake_wiggle_variance", "fake_length_scale"}
 
-
-def validation_sets(study: Study, by: str | None = None) -> tuple[pd.DataFrame, Array, Array, Array]:
-    """Training records; held-out real spectra; fakes by the settings; fakes with the inferred larger shift."""
-    training, test = study.split(study.reference.records, by)
-    shift, wiggle, length = study.settings.fake_recipe
-    stated, inferred = (
-        make_fakes(test, variance, wiggle, length, seed=study.seed) for variance in (shift, INFERRED_SHIFT_VARIANCE)
-    )
-    return training, as_array(test), stated, inferred
-
-
-def model_fits(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
-    """Measured and fitted spectra, without and with each record's own deviation."""
-    return {
-        "Training, population": (as_array(training), model.population(training)),
-        "Training, with Z": (as_array(training), model.fitted(training)),
-        "Test, population": (as_array(test), model.population(test)),
-    }
-
-
-def model_errors(model: BVCM, training: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    """A row of `fit_errors` for each of the `model_fits`."""
-    return pd.DataFrame({name: fit_errors(*pair) for name, pair in model_fits(model, training, test).items()}).T
-
-
-def population_rmse(model: BVCM, values: Array) -> float:
-    return fit_errors(values, model.population(values))["RMSE"]
-
-
-def pca_comparison(study: Study) -> tuple[float, dict[str, Array]]:
-    """Variance explained, and the scores of the reference, the BVCM's population curves and the candidates."""
-    detector = study.detector("two-stage")
-    drawn = PublishedGenerator(detector).sample_indices(study.settings.synthetic_count, random_state=study.seed)
-    usable = study.candidate_spectra[is_physical(study.candidate_spectra)]
-    explained, scores = pca_map(study.reference_spectra, detector.model_.predict(*drawn.T), usable)
-    return explained, dict(zip(("Measured", "BVCM", "Candidates"), scores, strict=True))
-
-
-def passed_stage1(study: Study) -> Array:
-    """Whether each candidate's indices lie in an ellipse of Stage 1."""
-    return (study.verdicts("two-stage")["stage1_distance"] <= 1).to_numpy() & is_physical(study.candidate_spectra)
-
-
-def our_figures(study: Study) -> dict[str, float]:
-    """This run's value for each key of published.json. As in the documents, splits are by record."""
-    reference, detector = study.reference, study.detector("two-stage")
-    classes = eumelanin_class(melanin_index(study.reference_records)).value_counts()
-    rule_training, real, _, fakes = validation_sets(study, "record")
-    rules = study.fit("rules", rule_training)
-    training, test = study.split(study.reference_records, "record")
-    model = study.model(training)
-    errors = model_errors(model, training, test).rename(columns={"R²": "r2"})
-    explained, scores = pca_comparison(study)
-    pca = compare_scores(scores)
-    figures = {
-        "issa.records": reference.archive_size,
-        "issa.face_records": len(reference.records),
-        "issa.clean_records": len(study.reference_records),
-        **{f"issa.class_{name.lower()}": count for name, count in classes.items()},
-        "rules.real_accepted": rules.accepts(real).mean(),
-        "rules.fakes_accepted": rules.accepts(fakes).mean(),
-        "stage1.smallest_radius": detector.radii_.min(),
-        "stage1.largest_radius": detector.radii_.max(),
-        "stage1.reference_inside": (detector.stage1_distance(index_pairs(study.reference_records)) <= 1).mean(),
-        "full.population_rmse": population_rmse(detector.model_, study.reference_spectra),
-        "stage2.threshold": detector.threshold_,
-        "pca.issa_pc1_sd": pca.loc["Measured", "PC1 SD"],
-        "pca.issa_pc2_sd": pca.loc["Measured", "PC2 SD"],
-        "pca.explained": explained,
-        **{
-            f"pca.{name}_inside": share
-            for name, share in zip(("issa", "bvcm", "bioskin"), pca["Inside the ellipse"], strict=True)
-        },
-        "pca.bioskin_centroid_distance": pca.loc["Candidates", "Centroid distance"],
-        "bioskin.stage1_passed": passed_stage1(study).sum(),
-        "bioskin.accepted": study.accepted("two-stage").sum(),
-    }
-    for fit, posterior in (("train", model), ("full", detector.model_)):
-        figures |= {
-            f"{fit}.{name}": mean for name, mean in zip(HYPERPARAMETERS, posterior.hyperparameters_, strict=True)
-        }
-    for case, row in zip(("train.population", "train.subject", "test.population"), errors.index, strict=True):
-        figures |= {f"{case}_{metric.lower()}": errors.loc[row, metric] for metric in ("r2", "RMSE", "MAE")}
-    return {key: np.asarray(value).item() for key, value in figures.items()}
+type Figures = dict[str, float]
 
 
 def reproduction(study: Study) -> pd.DataFrame:
     """Each published figure beside ours."""
     table = pd.DataFrame(json.loads((FILES / "published.json").read_text(encoding="utf-8"))).T
-    table["ours"] = pd.Series(our_figures(study))
+    table["ours"] = pd.Series(_counts(study) | _rules(study) | _training_fit(study) | _filter(study) | _pca(study))
     return table.assign(within=(table["ours"] - table["value"]).abs() <= table["tolerance"])
 
 
 def departures_from_published(study: Study) -> list[str]:
     """The inputs and settings that make this run incomparable with the published one."""
     defaults, shipped = Settings(), as_array(load_bioskin())
-    relevant = settings_behind("rules") | settings_behind("two-stage") | set(_ANALYSIS_SETTINGS)
+    relevant = settings_behind("rules") | settings_behind("two-stage") | _ANALYSIS_SETTINGS
     relevant -= {"reference", "sites"}  # judged by the data that they lead to
     changed = [name for name, value in study.settings if name in relevant and value != getattr(defaults, name)]
     inputs = {
@@ -134,3 +47,67 @@ def departures_from_published(study: Study) -> list[str]:
         and np.allclose(study.candidate_spectra - study.settings.offset, shipped),
     }
     return [name for name, same in inputs.items() if not same] + changed
+
+
+def _split(study: Study, values: Array) -> tuple[Array, Array]:
+    tested = held_out(np.arange(len(values)), study.settings.test_share, study.settings.seed)
+    return values[~tested], values[tested]
+
+
+def _counts(study: Study) -> Figures:
+    classes = eumelanin_class(melanin_index(study.reference_spectra)).value_counts()
+    return {
+        "issa.records": study.reference.archive_size,
+        "issa.face_records": len(study.reference.records),
+        "issa.clean_records": len(study.reference_records),
+        **{f"issa.class_{name.lower()}": count for name, count in classes.items()},
+    }
+
+
+def _rules(study: Study) -> Figures:
+    settings, (training, real) = study.settings, _split(study, as_array(study.reference.records))
+    fakes = make_fakes(real, INFERRED_SHIFT_VARIANCE, *settings.fake_recipe[1:], seed=settings.seed)
+    rules = study.store.fit("rules", unfitted_filter("rules", settings), training)
+    return {"rules.real_accepted": rules.accepts(real).mean(), "rules.fakes_accepted": rules.accepts(fakes).mean()}
+
+
+def _training_fit(study: Study) -> Figures:
+    training, test = _split(study, study.reference_spectra)
+    model = study.store.fit("bvcm", unfitted_bvcm(study.settings), training)
+    figures = {f"train.{name}": mean for name, mean in zip(HYPERPARAMETERS, model.hyperparameters_, strict=True)}
+    for case, errors in {
+        "train.population": fit_errors(training, model.population(training)),
+        "train.subject": fit_errors(training, model.fitted(training)),
+        "test.population": fit_errors(test, model.population(test)),
+    }.items():
+        figures |= {f"{case}_r2": errors["R²"], f"{case}_rmse": errors["RMSE"], f"{case}_mae": errors["MAE"]}
+    return figures
+
+
+def _filter(study: Study) -> Figures:
+    detector, spectra = study.detector("two-stage"), study.reference_spectra
+    return {
+        **{f"full.{name}": mean for name, mean in zip(HYPERPARAMETERS, detector.model_.hyperparameters_, strict=True)},
+        "full.population_rmse": fit_errors(spectra, detector.model_.population(spectra))["RMSE"],
+        "stage1.smallest_radius": detector.radii_.min(),
+        "stage1.largest_radius": detector.radii_.max(),
+        "stage1.reference_inside": np.mean(detector.stage1_distance(index_pairs(spectra)) <= 1),
+        "stage2.threshold": detector.threshold_,
+        "bioskin.stage1_passed": np.sum(detector.stage1_distance(index_pairs(study.usable_spectra)) <= 1),
+        "bioskin.accepted": detector.accepts(study.usable_spectra).sum(),
+    }
+
+
+def _pca(study: Study) -> Figures:
+    detector, settings, pca = study.detector("two-stage"), study.settings, PCA(2).fit(study.reference_spectra)
+    drawn = PublishedGenerator(detector).sample_indices(settings.synthetic_count, random_state=settings.seed)
+    sets = {"issa": study.reference_spectra, "bvcm": detector.model_.predict(*drawn.T), "bioskin": study.usable_spectra}
+    sds = np.sqrt(pca.explained_variance_)
+    scores = {name: pca.transform(values) / sds for name, values in sets.items()}
+    return {
+        "pca.issa_pc1_sd": sds[0],
+        "pca.issa_pc2_sd": sds[1],
+        "pca.explained": pca.explained_variance_ratio_.sum(),
+        **{f"pca.{name}_inside": np.mean((own**2).sum(axis=1) <= chdtri(2, 0.05)) for name, own in scores.items()},
+        "pca.bioskin_centroid_distance": np.hypot(*scores["bioskin"].mean(axis=0)),
+    }

@@ -1,15 +1,14 @@
 """The appendix's tables in words: the published figures beside this run's, and the settings that were used."""
 
-from math import floor, log10, sqrt
+from math import floor, log10
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skinsim.filters.registry import METHODS
-from skinsim.paper.formatting import listing, num
+from skinsim.paper.formatting import listing, num, plain
 from skinsim.paper.study import Study
-from skinsim.paper.wording import plain
 from skinsim.settings import Settings
 
 # For each key of published.json. A name that ends in (%) belongs to a share.
@@ -54,7 +53,6 @@ FIGURE_NAMES = {
     "bioskin.stage1_passed": "Candidates that pass Stage 1",
     "bioskin.accepted": "Candidates that pass both stages",
 }
-PUBLISHED_TEST_RECORDS = 1607
 MOST_LISTED_FILES = 5
 
 
@@ -76,25 +74,6 @@ def _as_printed(value: float) -> str:
     return f"{value:,.8f}".rstrip("0").rstrip(".")
 
 
-def reproduction_in_words(figures: pd.DataFrame, departures: list[str]) -> str:
-    """The outcome of the comparison, or why it does not apply."""
-    if departures:
-        return (
-            f"The comparison does not apply to this run, which differs from the published analysis in its "
-            f"{listing(departures)}. The table shows both columns for information only."
-        )
-    return f"This run reproduces {figures['within'].sum()} of the {len(figures)} figures within tolerance."
-
-
-def rule_gap_in_words(figures: pd.DataFrame, applies: bool) -> str:
-    """How far the rules' real acceptance is from the note's, against the sampling error of the note's test set."""
-    if not applies:
-        return ""
-    theirs, ours = figures.loc["rules.real_accepted", ["value", "ours"]]
-    error = sqrt(theirs * (1 - theirs) / PUBLISHED_TEST_RECORDS)
-    return f"The rules' real acceptance is {num(abs(ours - theirs) / error, 1)} standard errors from the note's figure."
-
-
 def inputs_table(hashes: dict[str, dict[str, str]]) -> pd.DataFrame:
     """`results.input_hashes`, with no more than the first few files of a large folder."""
     table = pd.DataFrame(hashes).T.set_axis(["File", "SHA-256"], axis=1)
@@ -102,9 +81,11 @@ def inputs_table(hashes: dict[str, dict[str, str]]) -> pd.DataFrame:
 
 
 def settings_table(study: Study) -> pd.DataFrame:
-    """Each setting's value in this run, with whatever was left to skinsim filled in."""
+    """The value of each setting that played a part, with whatever was left to skinsim filled in."""
     defaults, resolved, rows = Settings(), _inputs_in_words(study), {}
     for name, value in study.settings:
+        if value is None and name not in resolved:
+            continue
         rows[name] = resolved.get(name) or _in_words(value)
         if name not in resolved and value != getattr(defaults, name):
             rows[name] += f" (default: {_in_words(getattr(defaults, name))})"
@@ -137,6 +118,8 @@ def _inputs_in_words(study: Study) -> dict[str, str]:
         "wavelengths": "400-700 nm at 10 nm" if study.shipped else read["wavelengths"],
         "units": "percent" if study.shipped else read["units"],
         "sites": _sites_in_words(study),
+        "noise_prior": _in_words(study.detector("two-stage").model_.noise_prior_),
+        "chapters": _in_words(settings.chapters or "all"),
     }
 
 

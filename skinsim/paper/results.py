@@ -1,10 +1,12 @@
-"""What a run leaves for programs to read: spectra.csv and summary.json."""
+"""What a run leaves for programs to read: spectra.csv, comparison.csv and summary.json."""
 
 import hashlib
 import json
 import platform
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,28 +17,23 @@ from skinsim.core.spectra import other_columns
 from skinsim.data.folders import files_of
 from skinsim.data.issa import FILES
 from skinsim.data.writing import write_table
-from skinsim.filters.base import with_columns
 from skinsim.filters.registry import METHODS
-from skinsim.paper.findings import Diagnosis
-from skinsim.paper.published import departures_from_published
+from skinsim.filters.verdicts import with_columns
 from skinsim.paper.study import Study
 
 LIBRARIES = (
-    "numpy",
-    "scipy",
-    "pandas",
-    "scikit-learn",
-    "umap-learn",
-    "arviz-stats",
-    "colour-science",
-    "matplotlib",
-    "papermill",
+    *("numpy", "scipy", "pandas", "scikit-learn", "umap-learn", "arviz-stats", "colour-science"),
+    *("matplotlib", "seaborn", "papermill"),
 )
 
 
-def results_table(study: Study) -> pd.DataFrame:
+def results_table(study: Study, verdicts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A row per candidate: indices, each filter's distances and verdict, colour, and the input's columns."""
-    table = pd.concat([study.all_verdicts(), colours(study.candidate_spectra)], axis=1)
+    columns = dict(verdicts["two-stage"][["id", "melanin_index", "erythema_index"]].items())
+    for method, own in verdicts.items():
+        columns |= dict(own.filter(like="distance").items())
+        columns |= dict(own.filter(METHODS[method].reports).add_prefix(f"{method.replace('-', '_')}_").items())
+    table = pd.concat([pd.DataFrame(columns), colours(study.candidate_spectra)], axis=1)
     decimals = 6 if len(table) <= 50_000 else 3  # or the download would outweigh the rest of the report
     rounded = table.round(dict.fromkeys(table.columns, decimals) | {"calibrated_p_value": 6})
     return with_columns(rounded, other_columns(study.candidates).drop(columns="id"))
@@ -65,21 +62,22 @@ def input_hashes(study: Study) -> dict[str, dict[str, str]]:
     return hashes
 
 
-def write_results(study: Study, folder: Path, reproduction: pd.DataFrame, comparison: pd.DataFrame) -> None:
-    """Write the three result files."""
+def write_results(study: Study, folder: Path, comparison: pd.DataFrame, **findings: Any) -> None:
+    """Write the three result files. `findings` join the summary, with each table as a list of its rows."""
+    verdicts, inputs = {method: study.verdicts(method) for method in METHODS}, study.settings.input_paths()
     summary = {
         "settings": study.settings.model_dump(mode="json"),
         "inputs": input_hashes(study),
         "versions": software_versions(),
-        "published": json.loads(reproduction["ours"].to_json(double_precision=15)),
-        "published_comparison_applies": not departures_from_published(study),
-        "verdicts": {
-            method: study.verdicts(method)["verdict"].value_counts(sort=False).to_dict() for method in METHODS
-        },
-        "diagnosis": Diagnosis(study).summary(),
+        "verdicts": {method: own["verdict"].value_counts(sort=False).to_dict() for method, own in verdicts.items()},
     }
-    inputs = study.settings.input_paths()
-    write_table(results_table(study), folder / "spectra.csv", inputs)
+    write_table(results_table(study, verdicts), folder / "spectra.csv", inputs)
     write_table(comparison.rename_axis("method").reset_index(), folder / "comparison.csv", inputs)
     with replacing(folder / "summary.json") as temporary:
-        temporary.write_text(json.dumps(summary, indent=2), encoding="utf-8")
+        temporary.write_text(json.dumps(summary | findings, indent=2, default=_plain), encoding="utf-8")
+
+
+def _plain(value: pd.DataFrame | pd.Series) -> Any:
+    """With None for what is undefined."""
+    orient = "records" if isinstance(value, pd.DataFrame) else "index"
+    return json.loads(value.to_json(orient=orient, double_precision=15))

@@ -1,11 +1,10 @@
-"""The paper's figures. Each function takes plain data, a panel per dictionary entry, and returns a Drawing."""
+"""Plot primitives in the paper's style, built on seaborn. docs/api.md lists them."""
 
-from skinsim.plots.charts import histograms, intervals, lines, traces
-from skinsim.plots.diagnosis import loop_scores, swatches
-from skinsim.plots.planes import agreement, anchor_pairs, planes
-from skinsim.plots.spectra import by_class, by_verdict, curves, spread
+from skinsim.plots.charts import histograms, intervals, lines, scatter, tidy
+from skinsim.plots.spectra import by_class, by_verdict, curves
+from skinsim.plots.style import colours, panels, with_legend
 
 __all__ = [
-    "agreement", "anchor_pairs", "by_class", "by_verdict", "curves", "histograms", "intervals", "lines",
-    "loop_scores", "planes", "spread", "swatches", "traces",
+    "by_class", "by_verdict", "colours", "curves", "histograms", "intervals", "lines", "panels", "scatter",
+    "tidy", "with_legend",
 ]  # fmt: skip
