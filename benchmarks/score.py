@@ -14,17 +14,17 @@ from scipy.ndimage import gaussian_filter1d
 import skinsim
 from benchmarks.commands import SKINSIM
 from benchmarks.measure import Row, seconds
+from examples import kubelka_munk
 from skinsim.core.indices import tone_class
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, as_array, as_table
 from skinsim.data.outside import load_nist
 from skinsim.evaluation.impostors import BENT_CURVES
 from skinsim.simulators.conventions import converted
-from skinsim.simulators.examples import kubelka_munk
 
 
 def _runs(count: int) -> pd.DataFrame:
-    return kubelka_munk().simulate(kubelka_munk().draw(count), surface=True)
+    return kubelka_munk.simulate(kubelka_munk.draw(count), surface=True)
 
 
 def score() -> Iterator[Row]:
@@ -51,7 +51,7 @@ def fairness(seed: int = 0) -> Iterator[Row]:
     unseen = held_out(people(issa), 0.5, seed)
     issa[~unseen].to_parquet("half.parquet")
     scorer, real = skinsim.Scorer().fit(issa[~unseen]), as_array(issa[unseen])
-    model = as_array(kubelka_munk().simulate(skinsim.match(_runs(4000), reference="half.parquet").parameters, True))
+    model = as_array(kubelka_munk.simulate(skinsim.match(_runs(4000), reference="half.parquet").parameters, True))
     bioskin = as_array(skinsim.run_bioskin(skinsim.match(skinsim.load_bioskin(), reference="half.parquet").parameters))
     lines, means = BENT_CURVES["two lines"](real), as_array(as_table(real).groupby(tone_class(real).codes).mean())
     rescaled = np.tile(means, (1000, 1)) * rng.uniform(0.75, 1.3, (4000, 1)) + rng.normal(0, 2, (4000, 1))

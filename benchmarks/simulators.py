@@ -13,6 +13,7 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 import skinsim
 from benchmarks.commands import ORIGINALS, SKINSIM
 from benchmarks.measure import Row, seconds, watched
+from examples import kubelka_munk
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.core.threads import one_thread
@@ -20,7 +21,6 @@ from skinsim.data.reference import load_reference
 from skinsim.models.inversion import TOLERANCE, Inverter
 from skinsim.simulators.conventions import converted
 from skinsim.simulators.emulated import EmulatedSimulator
-from skinsim.simulators.examples import kubelka_munk
 
 
 def _faces() -> pd.DataFrame:
@@ -29,17 +29,17 @@ def _faces() -> pd.DataFrame:
 
 def _simulators() -> dict[str, tuple[pd.DataFrame, Callable[[pd.DataFrame], pd.DataFrame]]]:
     """Each one's first run, and the function that runs it again."""
-    with_surface = partial(kubelka_munk().simulate, surface=True)
+    with_surface = partial(kubelka_munk.simulate, surface=True)
     return {
         "BioSkin": (skinsim.load_bioskin(), skinsim.run_bioskin),
-        "Kubelka-Munk with surface": (with_surface(kubelka_munk().draw(4000)), with_surface),
+        "Kubelka-Munk with surface": (with_surface(kubelka_munk.draw(4000)), with_surface),
     }
 
 
 def _files() -> dict[int, Path]:
     skinsim.load_bioskin().to_csv(small := Path("bioskin.csv"), index=False)
     if not (large := ORIGINALS / "wide_120k.parquet").exists():
-        kubelka_munk().simulate(kubelka_munk().draw(120_000)).to_parquet(large := Path("runs.parquet"))
+        kubelka_munk.simulate(kubelka_munk.draw(120_000)).to_parquet(large := Path("runs.parquet"))
     return {4000: small, 120_000: large}
 
 

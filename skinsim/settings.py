@@ -188,8 +188,3 @@ class Settings(
     def input_paths(self) -> list[Path]:
         """The user's files."""
         return [value for _, value in self if isinstance(value, Path)]
-
-    @property
-    def fake_recipe(self) -> tuple[float, float, float]:
-        """The three constants that `make_fakes` takes after the spectra."""
-        return self.fake_shift_variance, self.fake_wiggle_variance, self.fake_length_scale

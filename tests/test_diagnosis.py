@@ -2,15 +2,15 @@ import pytest
 
 import skinsim
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import BANDS, as_array
-from skinsim.simulators.paired_runs import require_pairs, what_moved
+from skinsim.core.spectra import BANDS
+from skinsim.simulators.paired_runs import require_pairs
 from skinsim.simulators.parameters import parameters_of
 
 
 def test_the_swapped_run_changes_about_470_verdicts(bioskin):
     detector = skinsim.fit_filter("two-stage")
-    moved = what_moved(detector, as_array(skinsim.load_bioskin(swapped=True)), detector.explain(bioskin))["count"]
-    assert moved["accepted → rejected"] + moved["rejected → accepted"] == pytest.approx(470, abs=15)
+    moved = detector.predict(skinsim.load_bioskin(swapped=True)) != detector.predict(bioskin)
+    assert moved.sum() == pytest.approx(470, abs=15)
 
 
 def test_only_row_for_row_pairs_are_compared(bioskin):

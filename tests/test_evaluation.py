@@ -10,8 +10,13 @@ from skinsim.core.people import assign_folds, people
 from skinsim.core.spectra import WAVELENGTHS, as_array, as_table
 from skinsim.evaluation.baselines import AblatedFilter, Baseline
 from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
-from skinsim.evaluation.metrics import roc, share_with_interval
+from skinsim.evaluation.metrics import roc, verdict_shares
 from skinsim.evaluation.validation import cross_validate
+
+
+def share_with_interval(hits, person):
+    verdicts = pd.DataFrame({"verdict": np.where(hits, "accepted", "rejected"), "person": person, "set": "all"})
+    return verdict_shares(verdicts, "set").loc["all"]
 
 
 @pytest.mark.parametrize("hits", [0, 7, 40])
@@ -23,8 +28,13 @@ def test_copies_of_a_record_do_not_narrow_an_interval(hits):
 
 def test_intervals_cover_clustered_data():
     rng, person = np.random.default_rng(0), np.repeat(np.arange(60), np.arange(60) % 8 + 1)
-    trials = [share_with_interval(rng.random(len(person)) < rng.beta(2, 0.5, 60)[person], person) for _ in range(500)]
-    assert 0.93 < np.mean([trial["low"] < 0.8 < trial["high"] for trial in trials]) < 0.99
+    hits = np.concatenate([rng.random(len(person)) < rng.beta(2, 0.5, 60)[person] for _ in range(500)])
+    groups = pd.MultiIndex.from_product([range(2), range(250), person], names=["half", "trial", "person"])
+    verdicts = groups.to_frame(index=False).assign(verdict=np.where(hits, "accepted", "undecided"))
+    trials = verdict_shares(verdicts, ["half", "trial"])
+    assert 0.93 < ((trials["low"] < 0.8) & (trials["high"] > 0.8)).mean() < 0.99
+    assert trials["undecided"].to_numpy() == pytest.approx(1 - hits.reshape(500, -1).mean(axis=1))
+    assert set(trials["people"]) == {60} and not trials["rejected"].any()
 
 
 def test_roc_points_are_scikit_learns():

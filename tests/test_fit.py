@@ -10,12 +10,12 @@ from scipy.linalg import expm
 from scipy.stats import spearmanr
 
 import skinsim
+from examples import kubelka_munk
 from skinsim.cli import main
 from skinsim.core.spectra import BANDS, as_array, as_table
 from skinsim.evaluation.transport import transport_reflectance
 from skinsim.models.layered import PARAMETERS, reflectance
 from skinsim.models.pigment_fit import PRIORS
-from skinsim.simulators.examples import kubelka_munk
 
 NM = skinsim.WAVELENGTHS
 TISSUE = 0.244 + 85.3 * np.exp(-(NM - 154) / 66.2)
@@ -42,7 +42,7 @@ def transported():
 @given(st.floats(0.005, 0.6), st.floats(0.001, 0.1), st.floats(30, 150), st.booleans())
 def test_the_plain_model_solves_the_two_flux_equations(share, blood, thickness, surface):
     skin = {"melanin": share, "pheomelanin": 0.3, "blood": blood, "oxygenation": 0.8, "thickness_um": thickness}
-    got = kubelka_munk().simulate(pd.DataFrame([skin | {"scattering": 45, "scattering_power": 1.2}]), surface)
+    got = kubelka_munk.simulate(pd.DataFrame([skin | {"scattering": 45, "scattering_power": 1.2}]), surface)
     melanosomes = 0.7 * 6.6e11 * NM**-3.33 + 0.3 * 2.9e15 * NM**-4.75
     absorbs = share * melanosomes + (1 - share) * TISSUE, blood * whole_blood(0.8) + (1 - blood) * TISSUE
     for band in range(0, 31, 5):

@@ -14,6 +14,7 @@ from scipy.stats import ks_2samp
 
 import skinsim
 from benchmarks.simulators import five_person_reach
+from examples import kubelka_munk
 from skinsim.checkpoints import Checkpoints
 from skinsim.cli import main
 from skinsim.core.indices import TONES, melanin_index, tone_class
@@ -21,7 +22,6 @@ from skinsim.core.people import held_out, people
 from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_table
 from skinsim.simulators.emulated import EmulatedSimulator
 from skinsim.simulators.emulator import unwarp, warp
-from skinsim.simulators.examples import kubelka_munk
 from skinsim.simulators.match import match_simulator
 from skinsim.simulators.parameters import parameters_of
 from skinsim.simulators.region import Region
@@ -249,13 +249,13 @@ def test_a_region_where_the_simulator_fails_is_avoided():
 
 
 def test_tones_come_in_the_mix_asked_for(faces):
-    design = kubelka_munk().draw(1000)
-    values, records = as_array(kubelka_munk().simulate(design, True)), as_array(faces)[::10]
+    design = kubelka_munk.draw(1000)
+    values, records = as_array(kubelka_munk.simulate(design, True)), as_array(faces)[::10]
     shares = pd.Series(tone_class(records)).value_counts(True, False)
     raised = shares.clip(0.05) / shares.clip(0.05).sum()
     for tones, mix in (("reference", shares), ("enough", raised), ("equal", [0.25] * 4)):
         match = matched(design, values, records, tones=tones)
-        drawn = as_array(kubelka_munk().simulate(match.parameters, True)) + match.surface
+        drawn = as_array(kubelka_munk.simulate(match.parameters, True)) + match.surface
         assert pd.Series(tone_class(drawn)).value_counts(True, False).tolist() == pytest.approx(list(mix), abs=0.03)
 
 

@@ -9,7 +9,7 @@ import skinsim
 from skinsim.core.errors import InputError
 from skinsim.core.indices import GREEN, RED, eumelanin_class, index_bands, index_pairs
 from skinsim.core.people import assign_folds, held_out, people
-from skinsim.core.shape import derivative, inverse_logit, logit, spectral_shape
+from skinsim.core.shape import derivative, inverse_logit, logit
 from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, with_offset
 
 
@@ -40,15 +40,6 @@ def test_classes_are_closed_on_the_left():
 
 def test_derivative_matches_scipy(faces):
     assert np.allclose(derivative(faces), signal.savgol_filter(as_array(faces), 5, 3, deriv=1, delta=10))
-
-
-def test_shapes_count_the_dips():
-    def dip(centre):
-        return 4 * np.exp(-0.5 * ((WAVELENGTHS - centre) / 9) ** 2)
-
-    rising = np.linspace(20, 30, 31)
-    shapes = spectral_shape(np.array([rising, rising - dip(550), rising - dip(530) - dip(580)]))
-    assert list(shapes) == ["Increasing", "U", "W"]
 
 
 def test_tables_are_read_by_band_name_not_position(bioskin):

@@ -23,6 +23,7 @@ class Trial(NamedTuple):
     match: Match
     spectra: pd.DataFrame  # the matched parameters, with the simulator's own spectra
     held_out: Array  # which records of the reference scored, and were not matched to
+    scorer: Scorer  # fitted to those
 
 
 def trial(
@@ -53,7 +54,8 @@ def trial(
     )
     second = run(match.parameters)
     tables = {"as sampled": scorer.score(first).table, "matched": scorer.score(second).table, "real people": real}
-    return Trial(pd.concat(tables, names=["stage"]).reset_index("stage").reset_index(drop=True), match, second, unseen)
+    scores = pd.concat(tables, names=["stage"]).reset_index("stage").reset_index(drop=True)
+    return Trial(scores, match, second, unseen, scorer)
 
 
 def _scorer_and_people(records: Array, person: Array, unseen: Array) -> tuple[Scorer, pd.DataFrame]:

@@ -1,7 +1,6 @@
 """Transforms of a spectrum, and what they show of its shape."""
 
 import numpy as np
-import pandas as pd
 
 from skinsim.core.spectra import BANDS, Array, Spectra, as_array
 from skinsim.core.threads import one_thread
@@ -36,13 +35,6 @@ def is_clean(spectra: Spectra, max_sd: float) -> Array:
     """Whether a record's derivative stays within `max_sd` standard deviations of the mean at every band."""
     slopes = derivative(spectra)
     return (np.abs(slopes - slopes.mean(axis=0)) <= max_sd * slopes.std(axis=0)).all(axis=1)
-
-
-def spectral_shape(spectra: Spectra) -> pd.Categorical:
-    """Increasing, U or W: no, one or more turns from falling to rising between 500 and 600 nm."""
-    slopes = derivative(spectra)[:, BANDS.index("500") : BANDS.index("600") + 1]
-    turns = ((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0)).sum(axis=1)
-    return pd.Categorical.from_codes(np.minimum(turns, 2), ["Increasing", "U", "W"])
 
 
 def largest_departure(departures: Array) -> tuple[Array, Array]:

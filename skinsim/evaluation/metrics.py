@@ -1,13 +1,12 @@
 """Errors of a model, and shares with honest intervals."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
+from scipy.special import betaincinv
 from sklearn.metrics import mean_absolute_error, r2_score
 
-from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.core.spectra import Array
+from skinsim.filters.verdicts import VERDICTS
 
 
 def fit_errors(measured: Array, predicted: Array) -> dict[str, float]:
@@ -20,33 +19,26 @@ def fit_errors(measured: Array, predicted: Array) -> dict[str, float]:
     }
 
 
-def r2_by_band(measured: Array, predict: Callable[[Array], Array]) -> pd.Series:
-    """R² at each wavelength; empty for fewer than five records."""
-    if len(measured) < 5:
-        return pd.Series(dtype=float)
-    return pd.Series(r2_score(measured, predict(measured), multioutput="raw_values"), WAVELENGTHS)
+def verdict_shares(verdicts: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
+    """For each group of a table with a `verdict` and a `person`: the share of each verdict, `records` and `people`.
 
-
-def share_with_interval(hits: Array, person: Array) -> dict[str, float]:
-    """The share of hits, with a 95% interval that treats people, not records, as independent.
-
-    It is the Clopper-Pearson interval at the effective sample size (Korn and Graubard 1998). With no
-    variation to estimate that size from, it is the number of people.
+    `low` and `high` are a 95% interval for the share accepted that treats people, not records, as independent. It is
+    Clopper and Pearson's at the effective sample size (Korn and Graubard 1998). With no variation to estimate that
+    size from, it is the number of people.
     """
-    share, who = hits.mean(), pd.factorize(person)[0]
-    count = who.max() + 1
-    variance = (np.bincount(who, hits - share) ** 2).sum() / len(hits) ** 2 * count / max(count - 1, 1)
-    size = min(share * (1 - share) / variance, len(hits)) if variance > 1e-15 else count
-    low = beta.ppf(0.025, size * share, size * (1 - share) + 1) if share > 0 else 0.0
-    high = beta.ppf(0.975, size * share + 1, size * (1 - share)) if share < 1 else 1.0
-    return {"share": share, "low": low, "high": high, "records": len(hits), "people": count}
+    keys = [by] if isinstance(by, str) else by
+    each = pd.DataFrame({name: verdicts["verdict"] == name for name in VERDICTS}).assign(records=1)
+    by_person = each.groupby([verdicts[key] for key in (*keys, "person")]).sum()
+    totals = by_person.assign(people=1).groupby(keys).sum()
+    table = totals[list(VERDICTS)].div(totals["records"], axis=0)
+    share, records, people = table["accepted"], totals["records"], totals["people"]
 
-
-def shares_by(hits: Array, person: Array, groups: pd.Series | pd.Categorical) -> pd.DataFrame:
-    """`share_with_interval` for each group that has records."""
-    parts = pd.DataFrame({"hits": hits, "person": person, "group": pd.Categorical(groups)}).groupby("group")
-    rows = {name: share_with_interval(part["hits"].to_numpy(), part["person"].to_numpy()) for name, part in parts}
-    return pd.DataFrame(rows, index=["share", "low", "high", "records", "people"]).T
+    surplus = by_person["accepted"] - by_person["records"] * share.reindex(by_person.index.droplevel(-1)).to_numpy()
+    variance = (surplus**2).groupby(keys).sum() / records**2 * people / np.maximum(people - 1, 1)
+    size = np.minimum(share * (1 - share) / variance, records).where(variance > 1e-15, people)
+    low = np.where(share > 0, betaincinv(size * share, size * (1 - share) + 1, 0.025), 0)
+    high = np.where(share < 1, betaincinv(size * share + 1, size * (1 - share), 0.975), 1)
+    return table.assign(low=low, high=high, records=records, people=people)
 
 
 def roc(real: Array, fake: Array) -> pd.Series:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -10,8 +11,9 @@ from skinsim.core.constraints import check_parameters
 from skinsim.core.errors import InputError
 from skinsim.core.indices import tone_class
 from skinsim.core.people import people
-from skinsim.core.spectra import Array
+from skinsim.core.spectra import Array, as_array, as_table
 from skinsim.filters.base import SpectrumFilter
+from skinsim.filters.verdicts import VERDICTS
 
 type Sets = Mapping[str, pd.DataFrame]
 
@@ -40,16 +42,19 @@ def cross_validate(
             return clone(detector).fit(reference[training], groups=facts["person"][training].to_numpy())
         return None
 
-    for fold in fold_of.dropna().unique():
-        if model := fitted((fold_of != fold) & learn_from):
-            for name, spectra in trials.items():
-                tested = spectra[fold_of[spectra.index].eq(fold).to_numpy()]
-                parts.append(facts.loc[tested.index].assign(set=name, verdict=model.verdicts(tested)))
+    models = {fold: fitted((fold_of != fold) & learn_from) for fold in fold_of.dropna().unique()}
+    for name, spectra in trials.items():
+        values, own_folds = as_array(spectra, fewer_bands=True), fold_of[spectra.index].to_numpy()
+        codes = np.full(len(values), -1)
+        for fold, model in models.items():
+            if model and (rows := own_folds == fold).any():
+                codes[rows] = model.verdicts(as_table(values[rows])).codes
+        judged = facts.loc[spectra.index].assign(set=name, verdict=pd.Categorical.from_codes(codes, VERDICTS))
+        parts.append(judged[codes >= 0])
     if outside and (model := fitted(pd.Series(learn_from, reference.index))):
         for name, spectra in outside.items():
             own = {"person": range(len(spectra)), "tone": tone_class(spectra), "verdict": model.verdicts(spectra)}
             parts.append(pd.DataFrame(own).assign(set=name))
-    table = pd.concat(parts or [facts[:0]], ignore_index=True)
-    table = table.reindex(columns=["set", "verdict", "tone", "person", "site", "lab"])
+    table = pd.concat(parts, ignore_index=True).reindex(columns=["set", "verdict", "tone", "person", "site", "lab"])
     names = pd.CategoricalDtype([*trials, *(outside or ())])
     return table.astype({"set": names, "site": "category", "lab": "category"})

@@ -34,7 +34,7 @@ class PairwiseFilter(SpectrumFilter):
             raise InputError("anchors must be at least two of the wavelengths 400, 410, ..., 700.")
         self.pairs_ = np.array(list(combinations(np.searchsorted(WAVELENGTHS, sorted(set(self.anchors))), 2)))
         curves = [predictive(values[:, given], values[:, judged], GRID) for given, judged in self.pairs_]
-        self.means_, self.sds_ = np.swapaxes(curves, 0, 1)
+        self.grid_, (self.means_, self.sds_) = GRID, np.swapaxes(curves, 0, 1)
         self.offset_ = float(ndtri((1 - self.level) / 2))
 
     def _errors(self, values: Array) -> Array:

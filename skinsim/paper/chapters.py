@@ -12,8 +12,8 @@ SOURCES = Path(os.environ.get("SKINSIM_SOURCES") or (_INSTALLED if _INSTALLED.is
 RECORD = ".skinsim-files.json"  # in an output folder: the files that skinsim wrote
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-# The first two need the same comparison of filters, and split it between them.
-_SLOWEST = ("5-better-methods", "2-embeddings", "0-abstract", "6-diagnosis", "3-bvcm")
+# The abstract and the record are not among them: by their turn, the others have stored what they quote.
+_SLOWEST = ("5-better-methods", "2-embeddings", "6-diagnosis", "3-bvcm", "6b-pigments", "4-two-stage", "1-data-and-rules")
 
 
 def read_source(path: Path) -> str:

@@ -66,7 +66,8 @@ def _counts(study: Study) -> Figures:
 
 def _rules(study: Study) -> Figures:
     settings, (training, real) = study.settings, _split(study, as_array(study.reference.records))
-    fakes = make_fakes(real, INFERRED_SHIFT_VARIANCE, *settings.fake_recipe[1:], seed=settings.seed)
+    wiggle = settings.fake_wiggle_variance, settings.fake_length_scale
+    fakes = make_fakes(real, INFERRED_SHIFT_VARIANCE, *wiggle, seed=settings.seed)
     rules = study.store.fit("rules", unfitted_filter("rules", settings), training)
     return {"rules.real_accepted": rules.accepts(real).mean(), "rules.fakes_accepted": rules.accepts(fakes).mean()}
 

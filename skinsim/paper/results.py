@@ -62,8 +62,8 @@ def input_hashes(study: Study) -> dict[str, dict[str, str]]:
     return hashes
 
 
-def write_results(study: Study, folder: Path, comparison: pd.DataFrame, **findings: Any) -> None:
-    """Write the three result files. `findings` join the summary, with each table as a list of its rows."""
+def write_results(study: Study, folder: Path, comparison: pd.DataFrame | None, **findings: Any) -> None:
+    """Write the result files. `findings` join the summary, with each table as a list of its rows."""
     verdicts, inputs = {method: study.verdicts(method) for method in METHODS}, study.settings.input_paths()
     summary = {
         "settings": study.settings.model_dump(mode="json"),
@@ -72,12 +72,14 @@ def write_results(study: Study, folder: Path, comparison: pd.DataFrame, **findin
         "verdicts": {method: own["verdict"].value_counts(sort=False).to_dict() for method, own in verdicts.items()},
     }
     write_table(results_table(study, verdicts), folder / "spectra.csv", inputs)
-    write_table(comparison.rename_axis("method").reset_index(), folder / "comparison.csv", inputs)
+    if comparison is not None:
+        write_table(comparison.rename_axis("method").reset_index(), folder / "comparison.csv", inputs)
     with replacing(folder / "summary.json") as temporary:
         temporary.write_text(json.dumps(summary | findings, indent=2, default=_plain), encoding="utf-8")
 
 
 def _plain(value: pd.DataFrame | pd.Series) -> Any:
     """With None for what is undefined."""
-    orient = "records" if isinstance(value, pd.DataFrame) else "index"
-    return json.loads(value.to_json(orient=orient, double_precision=15))
+    if isinstance(value, pd.Series):
+        return json.loads(value.to_json(double_precision=15))
+    return json.loads(value.reset_index(drop=not value.index.name).to_json(orient="records", double_precision=15))

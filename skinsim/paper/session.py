@@ -75,6 +75,7 @@ def start(namespace: Mapping[str, Any]) -> Study:
     names = namespace.keys() & {*Settings.model_fields, *_names_set_as_parameters()}
     settings = Settings.checked({name: namespace[name] for name in sorted(names)})
     use_style()
+    os.environ["SKINSIM_CACHE"] = str(CHECKPOINTS)  # so that `skinsim.trial` and the like keep their fits there too
     if shell := get_ipython():  # teach it `when` and inline expressions
         shell.extension_manager.load_extension("skinsim.render.plain" if PLAIN_QUARTO else "skinsim.render.cells")
     return Study(settings, CHECKPOINTS)

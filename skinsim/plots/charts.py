@@ -105,7 +105,7 @@ def outline(centre: Array, covariance: Array, radius: float) -> Array:
 def intervals(
     data: pd.DataFrame, x: str, y: str, hue: str | None = None, col: str | None = None, percent: str = "", **layout: Any
 ) -> Figure:
-    """Dots at `x` with bars from `low` to `high`, a row for each value of `y`."""
+    """Dots at `x` with bars from `low` to `high`, on a scale from 0 to 1, and a row for each value of `y`."""
     facets = _Facets(data, hue, col, x, "", **layout)
     names, labels = _levels(facets.table[y]), list(facets.palette)
     for ax, panel in facets.panels:
@@ -117,7 +117,7 @@ def intervals(
         for row in range(0, len(names), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=-1)
         ax.set_yticks(range(len(names)), map(style.short, names))
-        ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+        ax.set(xlim=(-0.07, 1.07), xticks=[0, 0.5, 1], ylim=(max(len(names), 1) - 0.5, -0.5))
     depth = 0.4 + 0.075 * len(names) * (len(labels) + 1.5)
     facets.figure.set_figheight(max(0.5 + depth * ceil(len(facets.panels) / layout.get("columns", 3)), 2.3))
     return facets.finished(percent)

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import WAVELENGTHS, Array, as_array, is_physical
-from skinsim.filters.base import SpectrumFilter
+from skinsim.core.spectra import as_array
 
 
 def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[pd.DataFrame, pd.DataFrame]) -> None:
@@ -38,18 +37,3 @@ def require_pairs(before: pd.DataFrame, after: pd.DataFrame, parameters: tuple[p
     lightness = pd.DataFrame({side: as_array(table).mean(axis=1) for side, table in enumerate((before, after))})
     if len(after) >= 20 and lightness.corr(method="spearman").iloc[0, 1] < 0.7:
         raise refusal("the lightness of a row in one says little about the same row in the other")
-
-
-def what_moved(detector: SpectrumFilter, earlier: Array, after: pd.DataFrame) -> pd.DataFrame:
-    """For each change of verdict from the earlier spectra to a table from `explain`: its count and median shifts."""
-    before, columns = detector.explain(earlier, check_units=False), ["melanin_index", "erythema_index"]
-    change = before["verdict"].astype(str) + " → " + after["verdict"].astype(str)
-    moved = before["verdict"] != after["verdict"]
-    groups = (after[columns] - before[columns])[moved].groupby(change[moved])
-    return groups.median().assign(count=groups.size())[["count", *columns]]
-
-
-def shifts(before: Array, after: Array) -> pd.DataFrame:
-    """The change in reflectance by wavelength: its median, then its 5th and 95th percentile."""
-    usable = is_physical(before) & is_physical(after)
-    return pd.DataFrame(after[usable] - before[usable], columns=WAVELENGTHS).quantile([0.5, 0.05, 0.95]).T
