@@ -1,6 +1,7 @@
 """One SHA-256 for any nest of containers, arrays, tables, estimators, functions and classes."""
 
 import dataclasses
+import dis
 import hashlib
 import sys
 from collections.abc import Iterator, Mapping
@@ -113,7 +114,9 @@ def _function_parts(function: FunctionType) -> tuple[Any, ...]:
 
 
 def _names_in(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+    """The global variables that it reads. `co_names` would add any that is merely named like an attribute."""
+    own = {step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    return own.union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _source_of(module: str) -> str | bytes | None:

@@ -23,7 +23,7 @@ def curves(
     counts: bool = True,
 ) -> Figure:
     """Some `quantity` of a sample of each group's spectra, against wavelength."""
-    titles = [f"{style.short(name, 22)} ({len(group):,})" if counts else name for name, group in groups.items()]
+    titles = [f"{name} ({len(group):,})" if counts else name for name, group in groups.items()]
     figure, axes = style.panels(titles, "Wavelength (nm)", ylabel, columns=4 if len(groups) == 4 else 3)
     samples = [some(as_array(group), MOST_CURVES) for group in groups.values()]
     for ax, values in zip(axes, samples, strict=True):

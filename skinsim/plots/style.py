@@ -48,7 +48,6 @@ def use_style() -> None:
         "axes.prop_cycle": f"cycler(color={list(MARKERS)})",
         "axes.titley": 1.0,  # or matplotlib measures every tick label to place each title
         "font.family": "DejaVu Sans",
-        "text.parse_math": False,  # users' names may hold dollar signs
     }
     mpl.rcParams.update(look)
 
@@ -61,9 +60,10 @@ def colours(labels: Iterable[Any]) -> dict[Any, str]:
 
 
 def short(name: object, width: int = 34) -> str:
-    """A user's name for something, cut in the middle to fit a panel."""
+    """A user's name for something, cut in the middle to fit a panel. Its dollar signs start no mathematics."""
     text = " ".join(str(name).split())
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[-(width // 2 - 1) :]}"
+    text = text if len(text) <= width else f"{text[: width // 2]}…{text[-(width // 2 - 1) :]}"
+    return text.replace("$", r"\$")
 
 
 def panels(
@@ -108,7 +108,8 @@ def with_legend(figure: Figure) -> Figure:
             ax.text(0.5, 0.5, "none", color="#666666", ha="center", transform=ax.transAxes)
     if len(entries) > 1:
         columns = min(max(95 // (max(map(len, entries)) + 7), 1), 5)
-        legend = figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, handlelength=2.6)
+        labels = [short(label, 60) for label in entries]
+        legend = figure.legend(entries.values(), labels, loc="outside upper center", ncols=columns, handlelength=2.6)
         for line in legend.get_lines():  # a scatter's faint dots would not show
             line.set(markersize=5, alpha=1)
         figure.set_figheight(figure.get_figheight() + 0.22 * ceil(len(entries) / columns))
