@@ -134,7 +134,7 @@ def test_the_command_keeps_every_row_and_column(issa, tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     values = np.array([as_array(issa)[3], np.full(31, 40.0), np.zeros(31), np.full(31, np.nan), as_array(issa)[4]])
     as_table(values).assign(id=list("abcde"), blood=list("ABOAB")).to_csv("arms.csv", index=False)
-    assert main(["fit", "arms.csv"]) == 0 and "Fitted 3 of 5" in capsys.readouterr().out
+    assert main(["fit", "arms.csv"]) == 0 and "5 spectra: 2 accepted" in capsys.readouterr().out
     table = pd.read_csv("arms-fit.csv")
     assert table["id"].tolist() == list("abcde") and table["input_blood"].tolist() == list("ABOAB")
     assert table["verdict"].tolist() == ["accepted", "rejected", "rejected", "invalid", "accepted"]

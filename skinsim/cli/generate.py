@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     from skinsim.settings import Settings
 
     settings = Settings.checked(options.given_settings(arguments))
-    with destination(arguments.output, "generated", settings.input_paths(), rows=arguments.n) as output:
+    with destination(arguments, "generated", settings.input_paths(), rows=arguments.n) as output:
         chunks = generated_chunks(arguments.n, arguments.melanin, arguments.erythema, arguments.method, settings)
         write_table(with_progress(chunks, arguments.n), output)
     print(f"Wrote {arguments.n:,} spectra, in percent, to {output}")

@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-n", type=int, default=DEFAULT_DRAWS, help="parameter sets to write; default: %(default)s")
     parser.add_argument("--inputs", metavar="A,B,C", help="the columns that the simulator takes; default: detected")
     options.add_output_option(parser)
+    options.add_plot_option(parser)
     parser.add_argument("--corrected", type=Path, metavar="OUT", help="also write spectra with the misfit taken out")
     parser.add_argument("--tones", choices=TONE_MIXES, default=TONE_MIXES[0], help="their mix; default: %(default)s")
     parser.add_argument("--seed", metavar="S", help="default: 0")
@@ -41,7 +42,7 @@ def run(arguments: Namespace) -> None:
     file, n = arguments.file, arguments.n
     settings = match_settings(n, arguments.tones, options.given_settings(arguments))
     inputs = [file, *settings.input_paths()]
-    with destination(arguments.output, f"{stem_of(file)}-matched", inputs, n) as output:
+    with destination(arguments, f"{stem_of(file)}-matched", inputs, n) as output:
         if arguments.corrected:
             check_output(arguments.corrected, inputs, n)
             if str(arguments.corrected.resolve()).casefold() == str(output.resolve()).casefold():
@@ -59,6 +60,10 @@ def run(arguments: Namespace) -> None:
         size = corrected[CORRECTION_SIZE].median()
         print(f"Wrote {arguments.corrected}: emulated spectra, corrected by a median of {size:.2f} points.")
         print("They are data for training, and no evidence for the simulator.")
+    if arguments.plot:
+        from skinsim.cli import plotting
+
+        plotting.write(plotting.of_match(match), arguments.plot)
 
 
 def _parameters(match: "Match") -> Iterator[str]:

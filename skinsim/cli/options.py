@@ -24,9 +24,13 @@ def add_alpha_option(parser: ArgumentParser) -> None:
     parser.add_argument("--alpha", metavar="A", help="share of real skin that the calibrated filter may not accept")
 
 
-def add_output_option(parser: ArgumentParser, default: str = "a new CSV") -> None:
+def add_output_option(parser: ArgumentParser) -> None:
     formats = ".csv, .tsv, .csv.gz, .parquet or .xlsx"
-    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help=f"{formats}; default: {default}")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help=f"{formats}; default: a new CSV")
+
+
+def add_plot_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -17,13 +18,15 @@ from skinsim.data.writing import check_output
 
 
 @contextmanager
-def destination(chosen: Path | None, stem: str, inputs: Iterable[Path], rows: int | None = None) -> Iterator[Path]:
-    """The path to write within the block: the chosen one, or else a new CSV named after `stem`.
+def destination(arguments: Namespace, stem: str, inputs: list[Path], rows: int | None = None) -> Iterator[Path]:
+    """The table to write within the block: the one given with -o, or else a new CSV named after `stem`.
 
-    `rows` is the table's length, where that is known before the work.
+    `rows` is its length, where that is known before the work. The name of any plot is checked too.
     """
-    if chosen:
+    if chosen := arguments.output:
         check_output(chosen, inputs, rows)
+    if plot := getattr(arguments, "plot", None):
+        check_output(plot, inputs, extensions=(".png", ".svg", ".pdf"))
     # A command prints what was left out of its input, so it needs no warning as well.
     with (
         warnings.catch_warnings(action="ignore", category=LeftOutWarning),

@@ -30,6 +30,7 @@ real_people is what half of those people score against the rest. A rank is 1 plu
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help=options.SPECTRA_HELP)
     options.add_output_option(parser)
+    options.add_plot_option(parser)
     options.add_alpha_option(parser)
     options.add_reading_options(parser)
     options.add_reference_options(parser, "all")
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> None:
 
     settings, files = score_settings(options.given_settings(arguments), len(arguments.files)), arguments.files
     samples, lines = [], []
-    with destination(arguments.output, f"{stem_of(files[0])}-score", [*files, *settings.input_paths()]) as output:
+    with destination(arguments, f"{stem_of(files[0])}-score", [*files, *settings.input_paths()]) as output:
         for file in files:
             source = open_file(file, settings)
             samples.append((str(file), sample_of(str(file), with_progress(source.chunks(), source.size))))
@@ -52,6 +53,10 @@ def run(arguments: Namespace) -> None:
         write_table(table, output)
     print(*lines, f"Reference:  {reference.describe(cleaned=False)}", sep="\n")
     print(_summary(table.assign(tone=table["tone"].map(plain_signs))), f"Wrote {output}", sep="\n\n")
+    if arguments.plot:
+        from skinsim.cli import plotting
+
+        plotting.write(plotting.of_score(table), arguments.plot)
 
 
 def _summary(table: "pd.DataFrame") -> str:

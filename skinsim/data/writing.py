@@ -24,13 +24,18 @@ _EXCEL = {"constant_memory": True, "remove_timezone": True, "default_date_format
 _TEXT = (pa.string(), pa.large_string())
 
 
-def check_output(path: Path | str, inputs: Iterable[Path | str] = (), rows: int | None = None) -> None:
+def check_output(
+    path: Path | str,
+    inputs: Iterable[Path | str] = (),
+    rows: int | None = None,
+    extensions: tuple[str, ...] = EXTENSIONS,
+) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written, or cannot hold `rows`."""
     path = Path(path)
     if path.exists() and not path.is_file():
-        raise InputError(f"{path}: the output must be a file. Name one, such as {path / 'results.csv'}.")
-    if not path.name.lower().endswith(EXTENSIONS):
-        raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(EXTENSIONS)}.")
+        raise InputError(f"{path}: the output must be a file. Name one, such as {path / 'results'}{extensions[0]}.")
+    if not path.name.lower().endswith(extensions):
+        raise InputError(f"{path}: unknown output format. End the name with one of {', '.join(extensions)}.")
     if rows and path.suffix.lower() == ".xlsx":
         _require_room(path, rows)
     target = path.resolve()

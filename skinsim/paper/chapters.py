@@ -13,7 +13,15 @@ RECORD = ".skinsim-files.json"  # in an output folder: the files that skinsim wr
 INCLUDE = re.compile(r"""^ *\{\{< *include +["']?(.+?)["']? *>\}\} *$""", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 # The abstract and the record are not among them: by their turn, the others have stored what they quote.
-_SLOWEST = ("5-better-methods", "2-embeddings", "6-diagnosis", "3-bvcm", "6b-pigments", "4-two-stage", "1-data-and-rules")
+_SLOWEST = (
+    "5-better-methods",
+    "2-embeddings",
+    "6-diagnosis",
+    "3-bvcm",
+    "6b-pigments",
+    "4-two-stage",
+    "1-data-and-rules",
+)
 
 
 def read_source(path: Path) -> str:

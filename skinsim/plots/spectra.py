@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from skinsim.core.indices import EUMELANIN_CLASSES, eumelanin_class, melanin_index
-from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array
+from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array, as_table
 from skinsim.plots import style
 from skinsim.plots.drawing import drawn_later
 
@@ -18,18 +18,18 @@ CLASS_RANGES = ("MI < 25", "MI 25–50", "MI 50–75", "MI 75–100", "MI ≥ 10
 @drawn_later
 def curves(
     groups: Mapping[str, Spectra],
-    quantity: Callable[[Array], Array] = as_array,
+    quantity: Callable[[Array], Array] = np.asarray,
     ylabel: str = "Reflectance (%)",
     counts: bool = True,
 ) -> Figure:
     """Some `quantity` of a sample of each group's spectra, against wavelength."""
     titles = [f"{name} ({len(group):,})" if counts else name for name, group in groups.items()]
     figure, axes = style.panels(titles, "Wavelength (nm)", ylabel, columns=4 if len(groups) == 4 else 3)
-    samples = [some(as_array(group), MOST_CURVES) for group in groups.values()]
+    samples = [some(as_array(group, fewer_bands=True), MOST_CURVES) for group in groups.values()]
     for ax, values in zip(axes, samples, strict=True):
         if len(values):
-            paths = np.stack(np.broadcast_arrays(WAVELENGTHS, quantity(values)), axis=-1)
-            tones = style.TONE_SCALE.to_rgba(np.nan_to_num(melanin_index(values), nan=200, posinf=200))
+            paths = np.stack(np.broadcast_arrays(WAVELENGTHS[-values.shape[1] :], quantity(values)), axis=-1)
+            tones = style.TONE_SCALE.to_rgba(np.nan_to_num(melanin_index(as_table(values)), nan=200, posinf=200))
             width, alpha = (0.45, 0.6) if len(values) > 40 else (1.2, 1.0)
             ax.add_collection(LineCollection(list(paths), colors=tones, linewidths=width, alpha=alpha))
     if len(drawn := quantity(np.vstack(samples))):  # a few wild curves must not set the scale
