@@ -51,4 +51,6 @@ dependencies:
   - psutil
   - types-pyyaml
   - pip:
+      - iadpython  # an independent solver of light transport
+      - pypdfium2
       - playwright  # drives a Chromium that is already installed

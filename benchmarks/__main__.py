@@ -6,7 +6,7 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, formats, library, simulators
+from benchmarks import bvcm, commands, fit, formats, library, score, simulators
 
 parser = argparse.ArgumentParser("benchmarks")
 parser.add_argument("--peers", type=Path, required=True, help="the Python that has PyMC and nutpie")
@@ -14,18 +14,22 @@ parser.add_argument("jobs", nargs="*", help="names of the jobs to run; by defaul
 arguments = parser.parse_args()
 peers = arguments.peers.absolute()
 jobs = {
-    "sampler": library.sampler(peers),
-    "schedule": library.schedule(),
-    "records": library.many_records(),
+    "sampler": bvcm.sampler(peers),
+    "schedule": bvcm.schedule(),
+    "records": bvcm.many_records(),
+    "curves": bvcm.curves(),
     "pairwise": library.pairwise(),
     "scoring": library.scoring(),
     "check": commands.check(),
     "busy": commands.busy_cores(),
     "formats": formats.formats(),
     "passband": formats.passband(),
-    "score": simulators.score(),
+    "score": score.score(),
+    "fairness": score.fairness(),
+    "labs": score.other_labs(),
     "match": simulators.match(),
     "fitting": simulators.fitting(),
+    "fit": fit.fit(),
     "quality": simulators.quality(),
     "streaming": commands.streaming(),
     "paper": commands.paper(),

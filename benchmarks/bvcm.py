@@ -11,16 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import zscore
 
+from benchmarks.library import FACES, faces
 from benchmarks.measure import Row, Run, seconds, watched
 from skinsim import BVCM, load_issa
 from skinsim.core.spectra import Array, as_array, as_table
-from skinsim.data.reference import load_reference
-
-FACES = load_reference(None, None, 5).clean_records
-
-
-def faces(count: int) -> Array:
-    return np.random.default_rng(0).permutation(as_array(FACES))[:count]
 
 
 def race(peers: Path, count: int, covariates: int) -> Row:

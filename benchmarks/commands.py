@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from benchmarks.library import FACES, candidates, published_schedule
+from benchmarks.bvcm import published_schedule
+from benchmarks.library import FACES, candidates
 from benchmarks.measure import Row, seconds, watched
 from skinsim.core.spectra import WAVELENGTHS, as_table
 from skinsim.data.bioskin import GRID
@@ -44,9 +45,15 @@ def _check(path: Path, first: bool = False) -> None:
     _run([*SKINSIM, "check", str(path), "-o", "verdicts.csv"])
 
 
-def _against(job: str, size: str, ours: float, peer: float, target: float) -> Row:
+def against(job: str, size: str, ours: float, peer: float, target: float) -> Row:
     figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
     return Row(job, size, *figures, f"{target}×", ours <= target * peer)
+
+
+def beside_check(command: str, path: Path, turns: int) -> list[float]:
+    """The median times of the command and of `check`, taken in turns after one that fills the cache."""
+    jobs = [partial(_run, [*SKINSIM, name, str(path), "-o", f"{name}.csv"]) for name in (command, "check")]
+    return np.median([[seconds(job, 1) for job in jobs] for _ in range(turns + 1)][1:], axis=0).tolist()
 
 
 def check() -> Iterator[Row]:
@@ -54,8 +61,8 @@ def check() -> Iterator[Row]:
         path = _bioskin_csv(count)
         jobs = partial(_check, path, first=True), partial(_check, path), partial(_floor, path)
         first, again, floor = np.median([[seconds(job, 1) for job in jobs] for _ in range(8)][1:], axis=0)  # in turns
-        yield _against("First `check`, against importing and reading", f"{count:,} rows", first, floor, 4)
-        yield _against("Later `check`, against importing and reading", f"{count:,} rows", again, floor, 1.25)
+        yield against("First `check`, against importing and reading", f"{count:,} rows", first, floor, 4)
+        yield against("Later `check`, against importing and reading", f"{count:,} rows", again, floor, 1.25)
 
 
 def busy_cores() -> Iterator[Row]:
@@ -65,7 +72,7 @@ def busy_cores() -> Iterator[Row]:
         for _ in range(os.cpu_count() or 1):
             others.callback(others.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
         crowded = seconds(first_check)
-    yield _against("First `check` beside a busy process per core, against alone", "4,000 rows", crowded, alone, 2.2)
+    yield against("First `check` beside a busy process per core, against alone", "4,000 rows", crowded, alone, 2.2)
 
 
 def streaming() -> Iterator[Row]:
@@ -89,7 +96,7 @@ def paper() -> Iterator[Row]:
         ("4,000", ["--output", "small"]),
         ("120,000", ["--output", "large", "-p", f"candidates={wide}"]),
     ):
-        for state, target in (("without", 1.0), ("with", 0.35)):
+        for state, target in (("without", 1.0), ("with", 0.3)):
             run = watched([*SKINSIM, "report", *options])
             folder = sum(path.stat().st_size for path in Path(options[1], "report").rglob("*")) / 1e6
             ours = f"{run.seconds:.0f} s, {run.megabytes / 1024:.1f} GiB, {folder:.0f} MB folder"

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import skinsim
-from benchmarks.measure import Row
+from benchmarks.commands import SKINSIM
+from benchmarks.library import candidates
+from benchmarks.measure import Row, watched
 from skinsim.core.spectra import Array, as_array
 from skinsim.core.threads import one_thread
 from skinsim.models.inversion import PULL
@@ -52,3 +54,8 @@ def fit() -> Iterator[Row]:
             figures = (f"{1000 * cost:.2f} ms each, mean misfit {np.mean(left):.4f}" for cost, left in pairs)
             met = peer >= 20 * ours and misfits.mean() <= np.mean(theirs)
             yield Row(job, "ISSA's records", next(figures), next(figures), f"{peer / ours:.0f}× as fast", "20×", met)
+    for count in (1, 100_000):
+        np.save("spectra.npy", candidates(count))
+        run = watched([*SKINSIM, "fit", "spectra.npy", "-o", "fit.parquet"])
+        figures = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB", "", ""
+        yield Row("The command `fit`", f"{count:,} rows", *figures, "under 1 GiB", run.megabytes < 1024)

@@ -1,7 +1,6 @@
 """The score: its speed beside its peers, and what it gives to fair and unfair sets."""
 
 import io
-import subprocess
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial
@@ -12,7 +11,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 import skinsim
-from benchmarks.commands import SKINSIM
+from benchmarks.commands import against, beside_check
 from benchmarks.measure import Row, seconds
 from examples import kubelka_munk
 from skinsim.core.indices import tone_class
@@ -32,11 +31,8 @@ def score() -> Iterator[Row]:
 
     for count in (4000, 120_000):
         _runs(count).to_parquet(path := Path("runs.parquet"))
-        lines = ([*SKINSIM, name, str(path), "-o", f"{name}.csv"] for name in ("score", "check"))
-        jobs = [partial(subprocess.run, line, check=True, capture_output=True) for line in lines]
-        ours, peer = np.median([[seconds(job, 1) for job in jobs] for _ in range(4)][1:], axis=0)  # the first fits
-        figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
-        yield Row("`score`, against `check`", f"{count:,} rows", *figures, "2×", ours <= 2 * peer)
+        ours, peer = beside_check("score", path, 3)
+        yield against("`score`, against `check`", f"{count:,} rows", ours, peer, 2)
     real, simulated = as_array(skinsim.load_issa()), as_array(_runs(4000))
     ours = seconds(partial(skinsim.score, simulated), 3)
     with redirect_stdout(io.StringIO()):

@@ -1,6 +1,5 @@
 """`match`: its speed beside its peers, and what matching gains."""
 
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,20 +10,16 @@ from scipy.optimize import least_squares
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 
 import skinsim
-from benchmarks.commands import ORIGINALS, SKINSIM
+from benchmarks.commands import ORIGINALS, SKINSIM, against, beside_check
+from benchmarks.library import FACES
 from benchmarks.measure import Row, seconds, watched
 from examples import kubelka_munk
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, Spectra, as_array
 from skinsim.core.threads import one_thread
-from skinsim.data.reference import load_reference
 from skinsim.models.inversion import TOLERANCE, Inverter
 from skinsim.simulators.conventions import converted
 from skinsim.simulators.emulated import EmulatedSimulator
-
-
-def _faces() -> pd.DataFrame:
-    return load_reference(None, ("face",), 5).clean_records
 
 
 def _simulators() -> dict[str, tuple[pd.DataFrame, Callable[[pd.DataFrame], pd.DataFrame]]]:
@@ -43,25 +38,13 @@ def _files() -> dict[int, Path]:
     return {4000: small, 120_000: large}
 
 
-def _beside_check(command: str, path: Path, turns: int) -> Array:
-    """The median times of the command and of `check`, taken in turns after one that fills the cache."""
-    lines = ([*SKINSIM, name, str(path), "-o", f"{name}.csv"] for name in (command, "check"))
-    jobs = [partial(subprocess.run, line, check=True, capture_output=True) for line in lines]
-    return np.median([[seconds(job, 1) for job in jobs] for _ in range(turns + 1)][1:], axis=0)
-
-
-def _share_of_time(job: str, count: int, ours: float, peer: float, target: float) -> Row:
-    figures = f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}× its time"
-    return Row(job, f"{count:,} rows", *figures, f"{target:g}×", ours <= target * peer)
-
-
 def match() -> Iterator[Row]:
     files = _files()
     for count, path in files.items():
-        ours, peer = _beside_check("match", path, 2 if count == 4000 else 1)
-        yield _share_of_time("`match`, against `check`", count, ours, peer, 6)
+        ours, peer = beside_check("match", path, 2 if count == 4000 else 1)
+        yield against("`match`, against `check`", f"{count:,} rows", ours, peer, 6)
         in_python = seconds(partial(skinsim.match, path), 1)
-        yield _share_of_time("`skinsim.match`, against the command `check`", count, in_python, peer, 6)
+        yield against("`skinsim.match`, against the command `check`", f"{count:,} rows", in_python, peer, 6)
     run = watched([*SKINSIM, "match", files[120_000], "-o", "match.csv", "--corrected", "corrected.csv"])
     yield Row("`match`, memory", "120,000 rows", f"{run.megabytes:.0f} MB", "", "", "under 2 GiB", run.megabytes < 2048)
 
@@ -83,7 +66,7 @@ def _least_squares(inverter: Inverter, targets: Array, starts: Array) -> Array:
 
 
 def fitting() -> Iterator[Row]:
-    targets, some = as_array(_faces())[::2], slice(None, None, 20)
+    targets, some = as_array(FACES)[::2], slice(None, None, 20)
     for name, (run, _) in _simulators().items():
         simulator = EmulatedSimulator(run)
         nearest = pairwise_distances_argmin_min(targets, simulator.emulator.predict(simulator.runs))[0]
@@ -105,10 +88,9 @@ def five_person_reach(records: pd.DataFrame) -> Callable[[Spectra], float]:
 
 def quality() -> Iterator[Row]:
     """Matched to half of the face people, run again, and judged on the other half."""
-    faces = _faces()
-    judged = held_out(people(faces), 0.5, 0)
-    faces[~judged].to_parquet("half.parquet")
-    reach, detector = five_person_reach(faces[judged]), skinsim.CalibratedFilter().fit(faces[judged])
+    judged = held_out(people(FACES), 0.5, 0)
+    FACES[~judged].to_parquet("half.parquet")
+    reach, detector = five_person_reach(FACES[judged]), skinsim.CalibratedFilter().fit(FACES[judged])
     for (name, (first, simulator)), target in zip(_simulators().items(), (0.18, 0.65), strict=True):
         found = skinsim.match(first, reference="half.parquet")
         second = simulator(found.parameters)

@@ -306,3 +306,13 @@ def test_runs_side_by_side_share_a_list_of_calls(tmp_path, events):
         results = list(pool.map(lambda _: Checkpoints(tmp_path).call_each("x", in_pairs, calls), "12"))
     assert [list(result.items()) for result in results] == [[("a", -1), ("b", -2)]] * 2
     assert events().count("Fitted: x") == 2
+
+
+def test_a_variable_that_is_only_named_like_an_attribute_is_not_in_the_key(tmp_path):
+    notebook = {"__name__": "__main__"}
+    exec("def total(values): return values.sum() + extra", notebook)
+    for variables, is_reused in (({"extra": 1}, False), ({"sum": 2}, True), ({"extra": 2}, False)):
+        notebook |= variables
+        store = Checkpoints(tmp_path)
+        assert store.call("total", notebook["total"], np.ones(3)) == 3 + notebook["extra"]
+        assert bool(store.reused) == is_reused

@@ -186,3 +186,31 @@ def test_the_python_in_the_docs_runs(page, monkeypatch):
         exec(block, namespace)
     assert len(namespace["verdicts"]) == 40
     assert [Settings.checked(parameters).candidates.name for parameters in reports] == ["spectra.csv"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("check spectra.csv", ["Accepted (", "Rejected ("]),
+        ("score spectra.csv $x$.csv", ["spectra.csv", r"\$x\$.csv", "Real people"]),
+        ("match $x$.csv", ["Measured less simulated", "thickness_um"]),
+        ("fit spectra.csv", ["melanin", "blood", "misfit"]),
+    ],
+)
+def test_plot_draws_the_result(command, words, bioskin):
+    bioskin[:400].to_csv("$x$.csv", index=False)
+    assert main([*command.split(), "--plot", "result.svg"]) == 0
+    labels = re.findall(r"<!-- (.*) -->", Path("result.svg").read_text(encoding="utf-8"))
+    assert all(any(label.startswith(word) for label in labels) for word in words)
+
+
+def test_plot_copes_with_a_late_start_or_nothing_valid_and_is_refused_before_any_work():
+    table = pd.read_csv("spectra.csv")
+    table.drop(columns=BANDS[:3]).to_csv("camera.csv", index=False)
+    table.assign(**{"500": "n/a"}, **{"510": "?"})[:2].to_csv("broken.csv", index=False)
+    for command in ("check", "fit"):
+        for name in ("camera", "broken"):
+            assert main([command, f"{name}.csv", "--plot", f"{command}-{name}.png"]) == 0
+            assert Path(f"{command}-{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["check", "spectra.csv", "--plot", "spectra.csv"]) == 2
+    assert not Path("spectra-verdicts.csv").exists()

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import iadpython as iad
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,7 +90,6 @@ def test_the_documented_parameters_are_the_model_s():
 
 @pytest.mark.parametrize(("top", "bottom"), [((30, 50, 0.01), (2, 40, 5)), ((0.3, 80, 0.002), (9, 20, 0.03))])
 def test_the_transport_solver_agrees_with_adding_doubling(top, bottom):
-    iad = pytest.importorskip("iadpython")
     sample, matrices = iad.Sample(g=0.8, n=1.4, quad_pts=8), []
     for absorbs, reduced, thickness in (top, bottom):
         sample.a, sample.b = 5 * reduced / (5 * reduced + absorbs), (5 * reduced + absorbs) * thickness

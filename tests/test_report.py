@@ -100,7 +100,7 @@ def test_the_paper_is_whole_at_desktop_and_phone_width(desktop, phone, paper):
     assert_whole(desktop)
     assert_whole(phone)
     labels = desktop.eval_on_selector_all("main img", "all => all.map(image => image.closest('div.quarto-float').id)")
-    assert sorted(labels) == sorted(f"fig-{path.stem}" for path in (paper / "figures").iterdir())
+    assert sorted(labels) == sorted(f"fig-{path.stem}" for path in paper.glob("figures/*.svg"))
 
 
 def test_the_reproduction_has_plain_names(desktop):
