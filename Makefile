@@ -21,7 +21,7 @@ test: $(ENV)/.ready
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest $(ARGS)
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 bench: $(ENV)/.ready .env-bench/.ready
 	$(RUN) python -m pip install --quiet --no-deps prdc

@@ -44,6 +44,7 @@ dependencies:
   - jupyter
   # Tests
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy

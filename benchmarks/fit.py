@@ -57,5 +57,5 @@ def fit() -> Iterator[Row]:
     for count in (1, 100_000):
         np.save("spectra.npy", candidates(count))
         run = watched([*SKINSIM, "fit", "spectra.npy", "-o", "fit.parquet"])
-        figures = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB", "", ""
-        yield Row("The command `fit`", f"{count:,} rows", *figures, "under 1 GiB", run.megabytes < 1024)
+        cost = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB"
+        yield Row("The command `fit`", f"{count:,} rows", cost, "", "", "under 1 GiB", run.megabytes < 1024)

@@ -180,7 +180,7 @@ def test_check_loads_no_library_that_it_does_not_need():
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_the_python_in_the_docs_runs(page, monkeypatch):
     reports = []  # test_report.py renders for real
-    monkeypatch.setattr("skinsim.render.runner.render", lambda parameters, output: reports.append(parameters))
+    monkeypatch.setattr("skinsim.render.runner.render", lambda parameters, output, to: reports.append(parameters))
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
         exec(block, namespace)
@@ -192,7 +192,7 @@ def test_the_python_in_the_docs_runs(page, monkeypatch):
     ("command", "words"),
     [
         ("check spectra.csv", ["Accepted (", "Rejected ("]),
-        ("score spectra.csv $x$.csv", ["spectra.csv", r"\$x\$.csv", "Real people"]),
+        ("score spectra.csv $x$.csv", ["spectra.csv", "$x$.csv", "Real people"]),
         ("match $x$.csv", ["Measured less simulated", "thickness_um"]),
         ("fit spectra.csv", ["melanin", "blood", "misfit"]),
     ],
@@ -200,7 +200,7 @@ def test_the_python_in_the_docs_runs(page, monkeypatch):
 def test_plot_draws_the_result(command, words, bioskin):
     bioskin[:400].to_csv("$x$.csv", index=False)
     assert main([*command.split(), "--plot", "result.svg"]) == 0
-    labels = re.findall(r"<!-- (.*) -->", Path("result.svg").read_text(encoding="utf-8"))
+    labels = re.findall(r"<!-- (.*) -->", Path("result.svg").read_text(encoding="utf-8").replace("\\$", "$"))
     assert all(any(label.startswith(word) for label in labels) for word in words)
 
 

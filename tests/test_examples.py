@@ -25,15 +25,15 @@ def test_the_tutorial_runs_and_its_figures_hold(tmp_path, monkeypatch, capsys):
         else:
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names := {})
-    printed = capsys.readouterr().out
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names := {})
+    printed, trial = capsys.readouterr().out, names["trial"]
 
-    table = skinsim.score("first.csv", "matched.csv", "improved.csv", names["training"])
-    stated = re.findall(r"(?:It scores|now scores|score rises to|spectra score) about (0\.\d+)", text)
-    assert table.query("tone == 'all'")["score"].tolist() == pytest.approx(list(map(float, stated)), abs=0.03)
-    misfits = re.findall(r"^all +(0\.\d\d) +0\.0\d +0\.\d\d$", printed, re.MULTILINE)
+    tables = skinsim.score("first.csv", "matched.csv"), trial.scores.query("stage == 'matched'")
+    stated = list(map(float, re.findall(r"scores about (0\.\d+)", text)))
+    assert pd.concat(tables).query("tone == 'all'")["score"].tolist() == pytest.approx(stated, abs=0.03)
+    misfits = re.findall(r"^all +(0\.\d+) +0\.0\d+ +0\.\d+$", printed, re.MULTILINE)
     assert [f"{float(misfit):.1f}" for misfit in misfits] == re.findall(r"about (0\.\d) points", text)
-    for words in ("thickness_um (upper), scattering (lower)", "Cause: none", "improved.csv scores higher than matched"):
+    for words in ("Wider ranges of thickness_um (upper), scattering (lower), scattering_power (upper)", "Cause: none"):
         assert words in printed
 
 

@@ -73,7 +73,7 @@ def test_it_opens_on_the_default_filter_and_switches_to_the_published_one(page, 
     for method, label in LABELS.items():
         page.get_by_label(label).check()
         counts = study.verdicts(method)["verdict"].value_counts()
-        for verdict in ("accepted", "rejected", "uncovered"):
+        for verdict in ("accepted", "rejected", "undecided", "uncovered"):
             assert dots(page, verdict) == counts[verdict]
         assert f"accepted ({counts['accepted']:,})" in page.inner_text("#explorer-classes")
 
@@ -115,7 +115,7 @@ def test_a_fault_of_the_indices_shows_as_a_point_beyond_the_lines(page, study, m
     })"""
     verdicts = study.verdicts(method)
     beyond = verdicts.loc[verdicts["reason"].str.contains(words), "id"].tolist()[:300]
-    accepted = verdicts.loc[study.accepted(method), "id"].tolist()[:100]
+    accepted = verdicts.loc[verdicts["verdict"] == "accepted", "id"].tolist()[:100]
     assert beyond
     assert np.mean(page.evaluate(inside, beyond)) < 0.01  # a point can round onto the line
     assert np.mean(page.evaluate(inside, accepted)) > 0.9
@@ -142,7 +142,7 @@ def test_a_click_or_a_key_picks_a_candidate(page, study):
     plane.press("ArrowLeft")
     assert melanin[shown_id(page)] < melanin.iloc[row]
 
-    for verdict in ("rejected", "uncovered"):
+    for verdict in ("rejected", "undecided", "uncovered"):
         page.get_by_label(verdict).press("Space")
     plane.press("ArrowLeft")
     assert "is accepted" in page.inner_text("#explorer-status")

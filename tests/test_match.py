@@ -1,9 +1,3 @@
-import re
-import runpy
-import shlex
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -395,26 +389,3 @@ def test_the_command_with_parameters_in_a_file_of_their_own(tmp_path, monkeypatc
     assert "no evidence for the simulator" in capsys.readouterr().out
     assert main([*command, "-o", "one.csv", "--corrected", "one.csv"]) == 2
     assert main([*command, "--corrected", "inputs.csv"]) == 2
-
-
-def test_the_tutorial_runs_and_its_figures_hold(tmp_path, monkeypatch, capsys):
-    root = Path(__file__).parents[1]
-    text = (root / "docs" / "tutorial.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
-        program, *arguments = shlex.split(line)
-        if program == "skinsim":
-            assert main(arguments) == 0
-        else:
-            monkeypatch.setattr(sys, "argv", arguments)
-            runpy.run_path(str(root / arguments[0]), run_name="__main__")
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names := {})
-    printed, trial = capsys.readouterr().out, names["trial"]
-
-    tables = skinsim.score("first.csv", "matched.csv"), trial.scores.query("stage == 'matched'")
-    stated = list(map(float, re.findall(r"scores about (0\.\d+)", text)))
-    assert pd.concat(tables).query("tone == 'all'")["score"].tolist() == pytest.approx(stated, abs=0.03)
-    misfits = re.findall(r"^all +(0\.\d+) +0\.0\d+ +0\.\d+$", printed, re.MULTILINE)
-    assert [f"{float(misfit):.1f}" for misfit in misfits] == re.findall(r"about (0\.\d) points", text)
-    for words in ("Wider ranges of thickness_um (upper), scattering (lower), scattering_power (upper)", "Cause: none"):
-        assert words in printed

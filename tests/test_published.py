@@ -46,5 +46,5 @@ def test_the_shipped_figures_are_the_original_ones(originals):
     "given", [{"wavelengths": "360:740:10"}, {"units": "fraction"}, {"series": "SCI"}, {"covariates": "height"}]
 )
 def test_a_setting_with_nothing_to_act_on_is_refused(tmp_path, given):
-    with pytest.raises(InputError, match=r"belongs with a file|no column 'height'"):
+    with pytest.raises(InputError, match=r"belongs with a file|covariate 'height'"):
         Study(Settings.checked(given), tmp_path)

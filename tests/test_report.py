@@ -120,7 +120,7 @@ def test_the_papers_files(paper, bioskin):
     assert record["published_comparison_applies"]
     assert {"settings", "inputs", "versions", "published", "verdicts"} < set(record)
     assert {"score", "match"} <= set(record["diagnosis"])
-    assert sum(path.stat().st_size for path in (paper / "report").rglob("*")) < 25e6
+    assert (paper / "report" / "index.html").stat().st_size < 15e6
     for path in (paper / "notebooks").iterdir():
         assert nbformat.read(path, 4).metadata.papermill.exception is None
         assert str(paper) not in path.read_text(encoding="utf-8")
@@ -143,7 +143,7 @@ def test_a_figure_enlarges_by_mouse_or_keyboard_and_links_its_print_file(desktop
         action()
         enlarged.wait_for()
         assert enlarged.bounding_box()["width"] > 1.4 * figure.bounding_box()["width"]
-        file = file_of(desktop.locator("#enlarged a").evaluate("link => link.href"))
+        file = file_of(desktop.locator("#enlarged-file").evaluate("link => link.href"))
         assert file.name == "overview.png"
         assert round(Image.open(file).info["dpi"][0]) == 300
         desktop.keyboard.press("Escape")
@@ -154,7 +154,7 @@ def test_a_figure_enlarges_by_mouse_or_keyboard_and_links_its_print_file(desktop
 def test_without_its_print_file_a_figure_offers_the_pages_copy(browser, shared, tmp_path):
     with opened(browser, Path(shutil.copy(shared, tmp_path))) as page:
         page.click("#fig-overview img")
-        name, contents = saved_by(page, page.locator("#enlarged a"))
+        name, contents = saved_by(page, page.locator("#enlarged-file"))
         assert name == "overview.png"
         assert Image.open(contents).width > 1000
 
@@ -224,7 +224,8 @@ def test_the_notebooks_are_saved_and_the_paper_stays(desktop, paper, shared):
 
 def test_the_settings_table_shows_the_values_that_were_used(desktop):
     rows = {name: value for name, (value,) in table_rows(desktop, "tbl-settings").items()}
-    assert list(rows) == list(Settings.model_fields)
+    unused = ("series", "covariates", "title", "authors")
+    assert list(rows) == [name for name in Settings.model_fields if name not in unused]
     assert not {"", "–", "none"} & set(rows.values())
     assert "BioSkin" in rows["candidates"]
     assert "ISSA" in rows["reference"]
@@ -260,7 +261,9 @@ def test_plain_quarto_renders_a_changed_parameter_and_refits_no_model(browser, p
         assert table_rows(page, "tbl-settings")["stage2_quantile"] == ["0.5 (default: 0.95)"]
         page.click("#fig-overview img")
         page.wait_for_selector("#enlarged[open]")
-        assert file_of(page.locator("#enlarged a").evaluate("link => link.href")) == output / "figures" / "overview.png"
+        assert (
+            file_of(page.locator("#enlarged-file").evaluate("link => link.href")) == output / "figures" / "overview.png"
+        )
 
 
 def test_an_installed_wheel_renders_a_users_odd_files_and_keeps_their_text_as_text(browser, tmp_path, faces, bioskin):

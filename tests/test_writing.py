@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,10 @@ def test_what_excel_cannot_hold_is_refused(tmp_path, monkeypatch):
 
 
 def test_a_workbook_that_cannot_fit_is_refused_before_the_work(tmp_path):
-    with pytest.raises(InputError, match="1,048,575 rows"), destination(tmp_path / "a.XLSX", "", [], rows=2**20):
+    with (
+        pytest.raises(InputError, match="1,048,575 rows"),
+        destination(Namespace(output=tmp_path / "a.XLSX"), "", [], 2**20),
+    ):
         pytest.fail("the work began")
     check_output(tmp_path / "a.xlsx", rows=2**20 - 1)
     check_output(tmp_path / "a.csv", rows=2**20)
@@ -140,10 +144,10 @@ def test_a_private_file_is_private_while_it_is_rewritten(tmp_path):
 def test_runs_side_by_side_get_a_default_name_each(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("made.csv").write_text("mine")
-    with destination(None, "made", []) as first:
-        with destination(None, "made", []) as second:
+    with destination(Namespace(output=None), "made", []) as first:
+        with destination(Namespace(output=None), "made", []) as second:
             write_table(TABLE, second)
-        with pytest.raises(KeyboardInterrupt), destination(None, "made", []):
+        with pytest.raises(KeyboardInterrupt), destination(Namespace(output=None), "made", []):
             raise KeyboardInterrupt
         write_table(TABLE, first)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["made-2.csv", "made-3.csv", "made.csv"]

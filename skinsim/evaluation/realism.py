@@ -8,11 +8,13 @@ import pandas as pd
 
 from skinsim.core.people import assign_folds
 from skinsim.core.spectra import Array, Spectra, as_array
+from skinsim.core.threads import one_thread
 
 N_FOLDS = 5
 FEWEST_FOR_AUC = 100  # with fewer records the trees hardly split, and every generator would look perfect
 
 
+@one_thread()
 def discrimination_auc(real: Array, real_people: Array, generated: Array, owners: Array, seed: int) -> float:
     """AUC of gradient-boosted trees that tell `generated` from `real` spectra; 0.5 is chance.
 

@@ -20,6 +20,7 @@ from skinsim.paper.study import Study
 from skinsim.plots import style
 from skinsim.plots.charts import outline
 from skinsim.plots.spectra import some
+from skinsim.simulators.parameters import candidate_columns
 
 MOST_EXPLORED, MOST_MEASURED, MOST_PARAMETERS = 4000, 2500, 12
 FILTERS = {DEFAULT_METHOD: "Calibrated (the default)", "two-stage": "Two-stage (published)"}
@@ -47,7 +48,7 @@ def explorer_data(study: Study) -> dict[str, Any]:
     values = study.candidate_spectra[rows]
     ids = study.candidates["id"].astype(str).fillna("").str.strip().to_numpy()
     usable, sampled = is_physical(study.candidate_spectra), np.isin(np.arange(len(ids)), rows)
-    parameters = study.simulator_parameters.iloc[rows, :MOST_PARAMETERS]
+    parameters = candidate_columns(study.candidates).select_dtypes("number").iloc[rows, :MOST_PARAMETERS]
     hundredths = np.rint(100 * values).astype(int)
     return {
         "wavelengths": WAVELENGTHS.tolist(),

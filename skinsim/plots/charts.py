@@ -64,8 +64,8 @@ def lines(
         for label, rows in panel.groupby("hue", sort=False):
             colour = facets.palette[label]
             width = 3 if colour == style.GREY else 1.4  # or a good fit would hide what was measured
-            look = {"dashes": style.DASHES[colour], "marker": style.MARKERS[colour] if len(rows) < 20 else ""}
-            ax.plot(rows[x], rows[y], label=label, color=colour, lw=width, ms=3.5, **look)
+            dashes, marker = style.DASHES[colour], style.MARKERS[colour] if len(rows) < 20 else ""
+            ax.plot(rows[x], rows[y], label=label, color=colour, lw=width, ms=3.5, dashes=dashes, marker=marker)
             if "low" in rows:
                 ax.fill_between(rows[x], rows["low"], rows["high"], color=colour, alpha=0.25, lw=0)
         if not percent and panel.filter([y, "low"]).min(axis=None) < 0 < panel.filter([y, "high"]).max(axis=None):

@@ -5,7 +5,7 @@ import numpy as np
 from skinsim.core.spectra import Array
 
 SURFACES = (0.0, 1.0, 2.0, 3.0, 4.0)  # points. Skin's surface reflects about 4% of the light that meets it.
-PASSBANDS = (0.0, 17.0, 34.0)  # added variance in nm². A triangle 10 nm wide at half height has 17.
+PASSBANDS = (0.0, 17.0, 34.0, 51.0)  # added variance in nm². A triangle 10 nm wide has 17, and one of 20 nm has 67.
 WIDE, NARROW = 1000, 125  # spectra of like lightness, which are denoised together
 FEWEST = 20  # in a smaller set, noise cannot be told from variety
 WIDE_MARGIN, NARROW_MARGIN = 1.15, 1.6  # over the edge for white noise, since resampling correlates the bands
