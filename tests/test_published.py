@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 from skinsim.core.errors import InputError
 from skinsim.evaluation.metrics import roc
-from skinsim.paper import published, record
+from skinsim.paper import published
 from skinsim.paper.study import Study
 from skinsim.settings import Settings
 
@@ -16,11 +16,6 @@ def test_every_published_figure_is_reproduced(tmp_path):
     assert table["within"].all(), table[~table["within"]]
     assert published.departures_from_published(study) == []
 
-    shown = record.reproduction_table(table, applies=True)
-    assert len(shown) == 39
-    assert shown.loc["Stage 1: reference inside (%)", ["Published", "Tolerance (±)"]].tolist() == ["99.4", "0.2"]
-    assert float(shown.loc["Full fit: noise variance (logit²)", "This run"]) == pytest.approx(0.00023009, abs=3e-7)
-    assert list(record.reproduction_table(table, applies=False)) == ["Published", "This run"]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ SHIFTS = np.array([-40, -30, -20, -10, 10, 20, 30, 40])  # nm
 BREAKS, EDGE_BREAKS = range(445, 590, 10), {565, 575, 585}  # nm; a curve that passes for skin must bend at the edge
 SIGMOIDS = list(product(range(580, 605, 5), (5, 9, 13, 20)))  # centres and widths in nm
 BLUE_NM = 470  # blood must also show without the bands below this
-SORET_NM, SORET_NOISE = 500, 0.02  # where the Soret band ends, and the noise in points that begins to hide it
+SORET_NM, SORET_NOISE = 500, 0.025  # where the Soret band ends, and the noise in points that begins to hide it
 WAVE_SD, WAVE_NM = 3.0, 50  # melanin and scattering leave broad waves of their own, in multiples of the noise
 
 
@@ -82,7 +82,7 @@ def contrasts(n_bands: int) -> Array:
 def blood_mark(values: Array, noise: Array) -> Array:
     """The least that any rival leaves of the template, in points. It is at most 0 for a rival's own curves."""
     marks = contrasts(values.shape[1]) @ values.T
-    marks[-1] += 4 * np.maximum(noise - SORET_NOISE, 0)  # the faintest part, which noise hides first
+    marks[-1] += noise**2 / SORET_NOISE  # the faintest part, which noise hides first
     return marks.min(axis=0)
 
 

@@ -21,6 +21,7 @@ from skinsim.models.bvcm.covariates import find_levels
 from skinsim.settings import Settings
 from skinsim.simulators.paired_runs import require_pairs
 from skinsim.simulators.parameters import parameters_of
+from skinsim.simulators.sample import FLAT
 
 MOST_JUDGED, MOST_REFERENCE_RECORDS = 150_000, 50_000
 
@@ -42,8 +43,8 @@ class Study:
         self.candidates = self._read(settings.candidates, settings.parameters)
         self.candidate_spectra = as_array(self.candidates)
         self.usable_spectra = self.candidate_spectra[is_physical(self.candidate_spectra)]
-        if not len(self.usable_spectra):
-            raise InputError(f"{self.name}: no spectrum lies between 0 and 100%. Run skinsim check on it to see why.")
+        if not (np.ptp(self.usable_spectra, axis=1) > FLAT).any():
+            raise InputError(f"{self.name}: no spectrum varies between 0 and 100%. Run skinsim check on it to see why.")
         # The shipped candidates come with an earlier run of their own.
         self.baseline = self._read(settings.baseline, swapped=True) if settings.baseline or self.shipped else None
         if settings.baseline:

@@ -70,10 +70,10 @@ class Scorer(BaseEstimator):
     def fit(self, X: Spectra, y: None = None, groups: Array | None = None) -> Self:
         """Learn the reference, and what half of its people score against the rest. `groups` says who is who."""
         self._learn(X, groups)
-        self.real_people_, unseen = np.full(len(TONES) + 1, np.nan), held_out(self.person_, 0.5, 0)
+        self.real_people_, judges = np.full(len(TONES) + 1, np.nan), held_out(self.person_, 0.5, 0)
         with suppress(InputError):  # half of a small reference is too little for the filter
-            half = Scorer()._learn(self.records_[~unseen], self.person_[~unseen])
-            self.real_people_ = half.score(self.records_[unseen]).table["score"].to_numpy()
+            half = Scorer()._learn(self.records_[judges], self.person_[judges])
+            self.real_people_ = half.score(self.records_[~judges]).table["score"].to_numpy()
         return self
 
     def _learn(self, X: Spectra, groups: Array | None) -> Self:
