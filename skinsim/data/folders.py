@@ -6,9 +6,9 @@ from pathlib import Path
 
 from skinsim.core.errors import InputError
 from skinsim.data.account import Account, naming
-from skinsim.data.bioskin import RUN_FILES, is_bioskin_run
+from skinsim.data.bioskin import RUN_FILES, is_bioskin_run, read_bioskin
 from skinsim.data.blocks import Reading
-from skinsim.data.formats import open_table, read_file
+from skinsim.data.formats import fixed_reading, open_table, reader_of
 from skinsim.data.grid import grid_of
 from skinsim.data.layouts.headings import is_sweep, series_in
 from skinsim.data.layouts.rows import LAYOUT
@@ -50,8 +50,10 @@ def is_own_output(file: Path) -> bool:
 
 def read_path(path: Path, account: Account, parameters: Path | str | None) -> Reading:
     """Every member of a folder must hold spectra, but for skinsim's own results and the file of parameters."""
-    if not path.is_dir() or is_bioskin_run(path):
-        return read_file(path, account)
+    if not path.is_dir():
+        return reader_of(path)(path, account)
+    if is_bioskin_run(path):
+        return fixed_reading("BioSkin run, at every fifth of its 2 nm steps", read_bioskin(path))
     members = [file for file in files_of(path) if not (isinstance(parameters, Path) and file.samefile(parameters))]
     if sum(file.stat().st_size for file in members) > MAX_FOLDER_MB * 1e6:
         raise InputError(f"a folder is limited to {MAX_FOLDER_MB} MB. Check its files one at a time.")
@@ -80,7 +82,7 @@ def _visible(folder: Path) -> list[Path]:
 def _member(file: Path, account: Account) -> Reading | None:
     try:
         with naming(file.name):
-            reading = read_file(file, account)
+            reading = reader_of(file)(file, account)
             for block in reading.blocks:
                 grid_of(block.wavelengths)
     except InputError as error:

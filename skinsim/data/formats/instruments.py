@@ -11,13 +11,14 @@ import numpy as np
 from skinsim.core.errors import InputError
 from skinsim.data.account import Account
 from skinsim.data.blocks import Reading
-from skinsim.data.cells import Row, cell_at
+from skinsim.data.cells import Row
 from skinsim.data.formats.text import Text, whole_text
 from skinsim.data.layouts import find_blocks
 from skinsim.data.layouts.headings import label, series_in
 from skinsim.data.quantities import check_settings
 
 _TABLE = re.compile(r"(\n *\d[\d.,]*[\t;, ]+-?\d.*){26}")
+_SPECTRAL_EVOLUTION_COLUMNS = {r"\(Target\)": "radiance", r"\(Ref\.\)": "reference", r"Tgt\./Ref": "%R", "-log": "Abs"}
 _OCEAN_COLUMNS = {"W": "nm", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
 
 
@@ -25,7 +26,7 @@ def read_ocean(path: Path, account: Account) -> Reading:
     """SpectraSuite, OceanView and Jaz. Only Jaz heads its columns, with letters."""
     preamble, data = _cut(whole_text(path, account), ">>>.*<<<.*", ">>>.*")
     title = preamble.partition("\n")[0]  # OceanView names its files after the mode
-    stated = re.findall("(?i)irradiance|absorbance", title)
+    stated = re.findall("(?i)irradiance|absorbance|transmission", title)
     check_settings(([line] for line in [*stated, *preamble.split("\n")]), "", account)
     first_line, _, rest = data.partition("\n")
     account.notes += [] if stated else ["the processed spectrum taken as reflectance"]
@@ -37,13 +38,10 @@ def read_ocean(path: Path, account: Account) -> Reading:
 def read_avantes(path: Path, account: Account) -> Reading:
     """AvaSoft 7 has one mode for transmittance and reflectance, and heads both Transmittance."""
     table = re.split(r"^(?=[ \t\"]*Wave *[;\t,])", whole_text(path, account), maxsplit=1, flags=re.MULTILINE)[-1]
-    header, units, data = (*table.split("\n", 2), "", "")[:3]
-    names, unit_names = (re.split(r" *[;\t,] *", line.strip()) for line in (header, units))
-    if "Transmittance" in names and "Reflectance" not in names:
-        names[names.index("Transmittance")] = "Reflectance"
-        unit_names = [re.sub(" ?transmittance", "", unit) for unit in unit_names]
+    if "Transmittance" in table and "Reflectance" not in table:
+        table = re.sub(" ?transmittance", "", table.replace("Transmittance", "Reflectance"))
         account.notes.append("AvaSoft's Transmittance taken as reflectance")
-    return _reading("Avantes", account, data.strip(), names, unit_names)
+    return _reading("Avantes", account, table)
 
 
 def read_jasco(path: Path, account: Account) -> Reading:
@@ -60,10 +58,8 @@ def read_cary(path: Path, account: Account) -> Reading:
     upper, lower = csv.reader([names, quantities], delimiter=delimiter)
     if upper[0] and not any(upper[1::2]) and len(set(lower[:-1:2])) == 1:
         upper = ["", *upper[:-1]]
-    lower = [
-        "reference" if re.fullmatch(r"Baseline (100|0)%T", cell_at(upper, at)) else name
-        for at, name in enumerate(lower)
-    ]
+    baselines = [at for at, name in enumerate(upper) if re.fullmatch(r"Baseline (100|0)%T", name)]
+    lower = ["reference" if at in baselines else name for at, name in enumerate(lower)]
     return _reading("Cary", account, data, upper, lower)
 
 
@@ -81,20 +77,29 @@ def read_spectra_vista(path: Path, account: Account) -> Reading:
 
 
 def read_spectral_evolution(path: Path, account: Account) -> Reading:
-    header, _, data = _cut(whole_text(path, account), r"Data:\s*?", "#.*")[1].partition("\n")
-    header = re.sub(r"[^\t]*\(Target\)[^\t]*", "radiance", re.sub(r"[^\t]*\(Ref\.\)[^\t]*", "reference", header))
-    return _reading("Spectral Evolution", account, data, header.split("\t"))
+    _, table = _cut(whole_text(path, account), r"Data:[\s,]*?", "#.*")
+    header, _, data = table.partition("\n")
+    for pattern, name in _SPECTRAL_EVOLUTION_COLUMNS.items():
+        header = re.sub(rf"[^\t,]*{pattern}[^\t,]*", name, header)
+    return _reading("Spectral Evolution", account, f"{header}\n{data}")
+
+
+def read_envi_plot(path: Path, account: Account) -> Reading:
+    """A line names each column, and gives its style after two tildes."""
+    preamble, data = _cut(whole_text(path, account), r"Column \d+:.*(?!\n*Column)", r"[^\W\d].*")
+    names = re.findall(r"^Column \d+: *(.*?)(?:~~.*)?$", preamble, re.MULTILINE)
+    return _reading("ENVI", account, data, ["wavelength", *names[1:]])
 
 
 def _cut(text: str, opening: str, closing: str) -> tuple[str, str]:
-    """What precedes the line `opening`, and what follows it up to the line `closing`."""
-    preamble, *rest = re.split(rf'^[ \t"]*(?:{opening})$', text, maxsplit=1, flags=re.MULTILINE)
-    if not rest or not rest[0].strip():
+    """The text up to the end of the line `opening`, and what follows it up to the line `closing`."""
+    start = re.search(rf'^[ \t"]*(?:{opening})$', text, re.MULTILINE)
+    if not start or not (rest := text[start.end() :]).strip():
         raise InputError("the export has a preamble but no data. Export it again.")
-    end = re.search(rf"^(?!(?i:nan|inf))(?:{closing})$", rest[0], re.MULTILINE)
-    if end and _TABLE.search(rest[0], end.start()):
+    end = re.search(rf"^(?!(?i:nan|inf))(?:{closing})$", rest, re.MULTILINE)
+    if end and _TABLE.search(rest, end.start()):
         raise InputError("a second table follows the first. Save each export as a file of its own, in one folder.")
-    return preamble, rest[0][: end.start() if end else None].strip("\n")
+    return text[: start.end()], rest[: end.start() if end else None].strip("\n")
 
 
 def _reading(maker: str, account: Account, data: str, *headings: Row) -> Reading:

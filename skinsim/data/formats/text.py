@@ -1,6 +1,5 @@
 """Delimited text, plain or gzipped."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -14,6 +13,8 @@ from statistics import multimode
 from typing import IO, Any
 
 import pyarrow as pa
+from bs4.dammit import EncodingDetector, UnicodeDammit
+from pyarrow import csv as arrow
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells
@@ -26,8 +27,8 @@ CHUNK_TEXT = 2**24
 MAX_LINE = 2**21  # characters; ample for the widest table allowed
 TABLE_LINES = 40  # that start with a number, after which no header is to come
 MAX_EXPORT_MB = 100
-_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _STARTS_WITH_NUMBER = re.compile(r'[\s"]*\d|.{0,200}(\d[,;\t ]+[\d.]{3,}){5}')
+_COMMENT_MARK = re.compile(r"^(#(?=[\w ])|% (?=\w\w)|; (?!.*;)) *")  # before NumPy's, MATLAB's and IDL's headers
 _BLANK_ROW = r'[ \t",;|]+(\n|\Z)'
 _NUMBER_CELL = re.compile(rf'[\s"]*{NUMBER}[\s"%]*')
 
@@ -39,32 +40,30 @@ def read(path: Path, account: Account) -> Reading:
 
 
 def start_of(path: Path) -> str:
-    """Enough of any file to tell its format: a character for each byte, but UTF-16 as its text."""
+    """Enough of any file to tell its format: a character for each byte, unless a byte-order mark says otherwise."""
     with _open_bytes(path) as file:
-        start = file.read(2**16)
-    is_wide = start.startswith(_UTF_16_MARKS)
-    text = start.decode("utf-16", "ignore") if is_wide else start.removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    return re.sub(r"\r\n?", "\n", text)
+        start, encoding = EncodingDetector.strip_byte_order_mark(file.read(2**16))
+    return re.sub(r"\r\n?", "\n", start.decode(encoding or "latin-1", "ignore"))
 
 
 def open_text(path: Path, account: Account) -> "Text":
     with _open_bytes(path) as file:
         sample = file.read(CHUNK_TEXT)
-    is_whole = len(sample) < CHUNK_TEXT
-    encoding = _encoding(sample, is_whole)
-    account.notes += [f"encoding: {encoding}"] * (not encoding.startswith("utf-8"))
-    if is_whole:
-        return Text(lambda: io.TextIOWrapper(io.BytesIO(sample), encoding))
+    # No character may be cut in half. UTF-16, whose mark begins with one of these two bytes, ends on an even one.
+    if len(sample) == CHUNK_TEXT and sample[0] < 0xFE:
+        sample = sample.rstrip(bytes(range(128, 256)))
+    found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
+    encoding = re.sub("[lb]e$", "", found).replace("utf-8", "utf-8-sig")  # these codecs take off the byte-order mark
+    account.notes += [f"encoding: {encoding}"] * (found != "utf-8")
     return Text(lambda: io.TextIOWrapper(_open_bytes(path), encoding))
 
 
 def whole_text(path: Path, account: Account) -> str:
     """An instrument's export, which is held in memory."""
     with open_text(path, account).open() as stream:
-        parts = list(islice(iter(lambda: stream.read(10**6), ""), MAX_EXPORT_MB + 1))
-    if len(parts) > MAX_EXPORT_MB:
-        raise InputError(f"an instrument's export is limited to {MAX_EXPORT_MB} MB. Save it as plain CSV.")
-    return "".join(parts)
+        if len(content := stream.read(MAX_EXPORT_MB * 10**6 + 1)) > MAX_EXPORT_MB * 10**6:
+            raise InputError(f"an instrument's export is limited to {MAX_EXPORT_MB} MB. Save it as plain CSV.")
+    return content
 
 
 @dataclass
@@ -82,8 +81,7 @@ class Text:
         lines, size, numeric = [], 0, 0
         with self.open() as stream:
             for line in islice(_lines(stream), cells.HEAD_ROWS):
-                # numpy.savetxt writes its header as a comment.
-                lines.append(re.sub(r"^#(?=[\w ]) *", "", line) if line[0] == "#" else line)
+                lines.append(_COMMENT_MARK.sub("", line))
                 numeric = numeric + 1 if _STARTS_WITH_NUMBER.match(line) else numeric * (not line.strip())
                 if (size := size + len(line)) > MAX_LINE or numeric > TABLE_LINES:
                     break
@@ -113,10 +111,11 @@ class Text:
 
         def joins(second: str) -> bool:
             """Whether each row of the table has it, and most have it before a number within a cell."""
-            joined = re.compile(rf"{NUMBER if second == ' ' else r'.*[^\s]'} *[{second}] *({NUMBER}\W*|$)")
+            before = rf"(^|[\t;,|]){NUMBER}" if second == " " else r"\S"
+            joined = re.compile(rf"{before} *[{second}] *({NUMBER}(\W|$)|$)")
             texts = ([cell.strip() for cell in line.split(first) if not _NUMBER_CELL.fullmatch(cell)] for line in table)
-            is_everywhere = all(second in line for line in table)
-            return is_everywhere and sum(any(map(joined.fullmatch, row)) for row in texts) > len(table) / 2
+            is_everywhere = all(second in line for line in table[first == " " :])  # a header may have only spaces
+            return is_everywhere and sum(any(map(joined.search, row)) for row in texts) > len(table) / 2
 
         return first + "".join(second for second in candidates.replace(first, "") if joins(second))
 
@@ -160,17 +159,6 @@ def _open_bytes(path: Path) -> Any:
         return gzip.open(path) if file.read(2) == b"\x1f\x8b" else path.open("rb")
 
 
-def _encoding(sample: bytes, is_whole: bool) -> str:
-    if sample.isascii():
-        return "utf-8"
-    from bs4.dammit import UnicodeDammit
-
-    is_cut_safely = is_whole or sample.startswith(_UTF_16_MARKS)
-    uncut = sample if is_cut_safely else sample.rstrip(bytes(range(128, 256)))  # no half of a character at the end
-    found = UnicodeDammit(uncut, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
-    return re.sub("[lb]e$", "", found).replace("utf-8", "utf-8-sig")  # these codecs take off the byte-order mark
-
-
 def _lines(stream: IO[str]) -> Iterator[str]:
     while line := stream.readline(MAX_LINE):
         if len(line) == MAX_LINE:
@@ -180,8 +168,6 @@ def _lines(stream: IO[str]) -> Iterator[str]:
 
 def _regular_rows(text: str, delimiter: str, columns: list[int], width: int) -> pa.Table | None:
     """The cells as text at pyarrow's speed; None if there are blank, ragged or space-aligned rows."""
-    from pyarrow import csv as arrow
-
     is_quoted = '"' in text
     is_aligned = delimiter == " " and ("  " in text or "\n " in text or text[0] == " ")
     has_blank_row = re.match(_BLANK_ROW, text) or re.search(rf"\n{_BLANK_ROW}", text)

@@ -18,7 +18,7 @@ from skinsim.data.quantities import check_settings, choose_one
 
 MAX_WORKBOOK_MB = 250
 MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most of it is empty
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)(\d+)["'][^<>/]*>""")
+_FILLED_CELL = rb""" r=["']%s["'][^<>/]*>"""
 
 
 def read(path: Path, account: Account) -> Reading:
@@ -62,13 +62,6 @@ def open_sheets(path: Path) -> tuple[dict[str, cells.Sheet], list[str]]:
         raise ValueError(error) from error
 
 
-def sheet_names(path: Path) -> list[str]:
-    """Those of an .xlsx file. calamine would first read all the workbook's text."""
-    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book, book.open("xl/workbook.xml") as file:
-        return re.findall(r'sheet [^<>]*?name="([^"]*)"', file.read(2**20).decode(errors="replace"))
-    return []
-
-
 def refuse_past_limits(path: Path) -> None:
     """A sheet is held as a full rectangle, so one far cell would take more memory than there is."""
     if not zipfile.is_zipfile(path):
@@ -77,15 +70,12 @@ def refuse_past_limits(path: Path) -> None:
         if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_MB * 1e6:
             raise InputError(f"unzipped, it is past the limit of {MAX_WORKBOOK_MB} MB. Save it as CSV.")
         for member in (name for name in archive.namelist() if re.fullmatch(r"xl/.*sheets/[^/]*\.xml", name)):
-            content, columns, rows, filled = archive.read(member), {b"A"}, {b"1"}, 0
-            for start in range(0, len(content), 2**22):
-                if found := _FILLED_CELL.findall(content, start, start + 2**22 + 256):  # a tag may straddle two parts
-                    columns.update(column for column, _ in found)
-                    rows.update(row for _, row in found)
-                    filled += len(found)
-            letters, last_row = max(columns, key=lambda name: (len(name), name)), max(map(int, rows))
+            content = archive.read(member)
+            last_row = max(map(int, set(re.findall(_FILLED_CELL % rb"[A-Z]+(\d+)", content))), default=1)
+            columns = re.findall(_FILLED_CELL % rb"([A-Z]+)\d+", content)
+            letters = max(set(columns), key=lambda name: (len(name), name), default=b"A")
             width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-            if width * last_row > max(MAX_SPARSE_CELLS, 2 * filled):
+            if width * last_row > max(MAX_SPARSE_CELLS, 2 * len(columns)):
                 raise InputError(
                     f"a sheet reaches out to cell {letters.decode()}{last_row}, but is nearly empty. "
                     "Delete the stray cells far from the table, or save the sheet as CSV."
