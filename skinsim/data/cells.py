@@ -1,7 +1,6 @@
 """Sheets of cells, the names of their columns, and cells as text or numbers."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
@@ -106,10 +105,6 @@ def end_to_end(columns: list[Cells]) -> pa.Array:
     kind = pa.float64() if are_numbers else pa.string()
     chunks = (chunk for cells in columns for chunk in getattr(cells, "chunks", [cells]))
     return pa.concat_arrays([chunk if chunk.type == kind else chunk.cast(kind, safe=False) for chunk in chunks])
-
-
-def tally(cells: Cells) -> Counter[str]:
-    return Counter({pair["values"]: pair["counts"] for pair in as_text(cells).value_counts().to_pylist()})
 
 
 def as_text(cells: Cells) -> Cells:

@@ -68,7 +68,8 @@ class Grid:
         self._shares = np.maximum(1 - np.abs(self._offsets) / PASSBAND_NM, 0) * np.gradient(self.nm) / PASSBAND_NM
         for band in np.flatnonzero((self._shares > 0).sum(axis=1) < 2):  # a line needs two pixels
             self._shares[band, np.argsort(np.abs(self._offsets[band]))[:2]] += 1e-3
-        self._weights = self._line_weights()
+        s0, s1, s2 = ((self._shares * self._offsets**power).sum(axis=1, keepdims=True) for power in range(3))
+        self._weights = self._shares * (s2 - s1 * self._offsets) / (s0 * s2 - s1**2)
         self._is_exact = np.array_equal(self.nm, self.centres)
         self._is_fine = bool(self._shares.max() <= MAX_LOST_SHARE)
         how = "interpolated" if np.median(np.diff(self.nm)) > 9 else f"averaged over {PASSBAND_NM} nm passbands"
@@ -89,7 +90,8 @@ class Grid:
             bands = values if self._is_exact else self._weights @ values
             suspect = ~((values.min(axis=0) > 0) & (values.max(axis=0) < 100))
             if self._is_fine:
-                suspect |= _may_have_spikes(values)
+                steps = np.diff(values, axis=0)
+                suspect |= np.abs(steps, out=steps).max(axis=0) > SPIKE_POINTS
             spoilers = np.full(values.shape[1], -1)
             if len(rows := np.flatnonzero(suspect)):
                 bands[:, rows], spoilers[rows] = self._mended(values[:, rows])
@@ -116,11 +118,6 @@ class Grid:
         bands[nearest_band[spoilers[rows]], rows] = values[spoilers[rows], rows]
         return bands, spoilers
 
-    def _line_weights(self) -> Array:
-        shares, offsets = self._shares, self._offsets
-        s0, s1, s2 = ((shares * offsets**power).sum(axis=1, keepdims=True) for power in range(3))
-        return shares * (s2 - s1 * offsets) / (s0 * s2 - s1**2)
-
     def _lines_through(self, values: Array, kept: Array) -> Array:
         """The same fit for each spectrum's own pixels; their mean where only one is left."""
         s0, s1, s2 = ((self._shares * self._offsets**power) @ kept for power in range(3))
@@ -142,11 +139,6 @@ def _check_steps(nm: Array) -> None:
             f"there is no band between {nm[gap]:g} and {nm[gap + 1]:g} nm, which is too coarse "
             f"to judge. Export the spectra at steps of {MAX_STEP_NM} nm or less."
         )
-
-
-def _may_have_spikes(values: Array) -> Array:
-    steps = np.diff(values, axis=0)
-    return (steps.max(axis=0) > SPIKE_POINTS) | (steps.min(axis=0) < -SPIKE_POINTS)
 
 
 def _strays(values: Array, unphysical: Array) -> Array:

@@ -13,16 +13,18 @@ NAMES = {
     "diffuse": ("sce, specular excluded", "rd, diffuse, spex, excluded"),
     "processed": ("", "processed, corrected, %"),
     "unspecified": ("", "mean, average, value, data, spectrum, y, a.u, raw, sample, dark, white, ref, reference"),
-    "absorbance": ("absorbance, abs", "a"),
+    "absorbance": ("absorbance, abs, log 1/r", "a"),
     "transmittance": ("transmittance, transmission", "t, tt, td"),
-    "emission": ("radiance, irradiance, emission, illuminant", ""),
-    "other": ("sd, std, stdev, stderr, counts, wavenumber, mua, mus", "se, sem, min, max, specular, rs, rsp"),
+    "emission": ("radiance, irradiance, emission", ""),
+    "spread": ("sd, std, stdev, stddev, stderr", "se, sem, min, max"),
+    "other": ("counts, wavenumber, illuminant, mua, mus, k-m, k/s, f r", "specular, rs, rsp"),
 }
 READABLE = ("reflectance", "diffuse", "processed", "unspecified")  # best first; ISSA includes the specular component
+_RAW = {"raw", "sample", "dark", "white", "ref", "reference"}  # beside a quantity, these are what it was made from
 _KINDS = {name: kind for kind, lists in NAMES.items() for names in lists if names for name in names.split(", ")}
 _CERTAIN = {name for names, _ in NAMES.values() if names for name in names.split(", ")}
 _SPELLINGS = (
-    (r"([\s_()\[\]]|\.(?!\w))+", " "),
+    (r"([\s_,;()\[\]]|\.(?!\w))+", " "),
     (r"% ?r\b|\br %|\br%|\brefl(ect(ances?|ion|ivity)?)?\b", "reflectance"),
     (r"% ?t\b|\bt ?%", "transmittance"),
     (r"(?<=\w) ?%|% ?(?=\w)|(?<=\w) +(percent|fraction|counts|a\.?u|0-1|1\.0|-) *$", ""),  # a unit
@@ -71,6 +73,9 @@ def choose(names: Iterable[str], account: Account, what: str, may_be_samples: bo
             raise InputError(_not_reflectance(asked))
         return asked
     if all(map(kind_of, names)):
+        if len(names) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in names):  # they may be initials
+            raise unsettled(names, what)
+        names = [name for name in names if _spelt(name) not in _RAW or set(map(kind_of, names)) <= set(READABLE)]
         for kind in ("absorbance",) * account.absorbance + READABLE:
             if best := [name for name in names if kind_of(name) == kind]:
                 return best

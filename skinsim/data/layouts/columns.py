@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect
-from collections import Counter
 from itertools import groupby
 
 import numpy as np
@@ -31,7 +30,7 @@ def in_columns(table: Upright, account: Account) -> list[Block]:
     levels, attributes = _headings(table, columns)
     chosen = chosen_columns(levels, columns, account)
     for name, row in attributes:
-        unwanted = unwanted_labels(name, Counter(row[at] for at in chosen), account, "columns")
+        unwanted = unwanted_labels(name, (row[at] for at in chosen), account, "columns")
         chosen = [at for at in chosen if row[at] not in unwanted]
     heading = max((level[chosen[0]] for level in levels), key=is_certain)
     log = table.text(table.column).filter(np.isnan(table.wavelengths)).to_pylist()

@@ -56,7 +56,7 @@ def in_long_form(table: Upright, account: Account) -> list[Block]:
             raise InputError(f"column {table.column + 1} holds {str(cell)!r}, not a wavelength. Correct that row.")
     for column in (column for column in labels if column != identifier):
         if may_choose(table.names[column], (text := table.text(column).take(rows))[:50].to_pylist()):
-            unwanted = unwanted_labels(table.names[column], cells.tally(text), account, "rows")
+            unwanted = unwanted_labels(table.names[column], text.to_pylist(), account, "rows")
             rows, keys = rows[~np.isin(text.to_numpy(zero_copy_only=False), unwanted)], [*keys, column]
 
     spectrum = np.zeros_like(rows)  # the number of each row's spectrum, in order of appearance

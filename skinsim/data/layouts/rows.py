@@ -1,7 +1,6 @@
 """A row for each spectrum. This is the layout that streams."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -63,8 +62,8 @@ def rows_block(sheet: Sheet, header: Row, start: int, bands: Bands, account: Acc
     carried, unwanted = cells.carried_names(names, cells.id_column(names)), {}
     for column, name in carried.items():
         if may_choose(name, (cell_at(row, column) for row in full)):  # finding every label takes a pass
-            counts = sum((cells.tally(table[0]) for table in sheet.read(start, [column], width)), Counter())
-            unwanted[column] = pa.array(unwanted_labels(name, counts, account, "rows"), pa.string())
+            labels = (cell for table in sheet.read(start, [column], width) for cell in as_text(table[0]).to_pylist())
+            unwanted[column] = pa.array(unwanted_labels(name, labels, account, "rows"), pa.string())
 
     # A shorter row has lost a number, and nothing says which. Occasional remarks at its end may be left off.
     usual = [at for at in others if 2 * sum(bool(cell_at(row, at)) for row in full) > len(full)]

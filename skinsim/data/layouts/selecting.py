@@ -19,19 +19,19 @@ def may_choose(column: str, labels: Iterable[str]) -> bool:
     return plain(column) in QUANTITY_COLUMNS or (column != "id" and bool(named) and all(map(kind_of, named)))
 
 
-def unwanted_labels(column: str, counts: Counter[str], account: Account, what: str) -> list[str]:
-    """The labels whose spectra are left out, given how often each occurs. Unlabelled spectra never are."""
+def unwanted_labels(column: str, every_label: Iterable[str], account: Account, what: str) -> list[str]:
+    """The labels whose spectra are left out. Unlabelled spectra never are."""
+    counts, place = Counter(every_label), f"labels in {column!r},"
     labels = [label for label in counts if plain(label) and label != column]
     if not labels or not may_choose(column, labels):
         return []
-    place = f"labels in {column!r},"
     if plain(column) in QUANTITY_COLUMNS:
         chosen = choose(labels, account, place, may_be_samples=True)
     else:
         chosen = asked_for(labels, account) or _all_or_ask(labels, account, place)
-    unwanted = [label for label in labels if label not in chosen]
-    account.leave_out(what, Counter({label: counts[label] for label in unwanted}))
-    return unwanted
+    unwanted = Counter({label: counts[label] for label in labels if label not in chosen})
+    account.leave_out(what, unwanted)
+    return list(unwanted)
 
 
 def by_ending(names: Collection[str], account: Account, what: str) -> list[str]:
