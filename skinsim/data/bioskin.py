@@ -76,14 +76,8 @@ def _check_slots(inputs: Array, parameters: pd.DataFrame, path: Path) -> None:
         raise InputError(f"{path}: expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}.")
     for slot, (name, expected) in enumerate(slots.items()):
         matches = np.isclose(inputs, np.asarray(expected)[:, None], atol=1e-5).all(axis=0)
-        if matches[slot]:
-            continue
-        if matches.any():
-            other = int(matches.argmax())
-            raise InputError(
-                f"{path}: slots {slot + 1} ({name}) and {other + 1} ({list(slots)[other]}) are swapped. "
-                "Exchange the two columns and run BioSkin again."
-            )
-        raise InputError(
-            f"{path}: slot {slot + 1} ({name}) is not the scaled value of parameters.csv. Fix its scaling."
-        )
+        if not matches.any():
+            raise InputError(f"{path}: slot {slot + 1} ({name}) is not parameters.csv's, scaled. Fix its scaling.")
+        if not matches[slot]:
+            pair = " and ".join(f"{at + 1} ({list(slots)[at]})" for at in (slot, matches.argmax()))
+            raise InputError(f"{path}: slots {pair} are swapped. Exchange the two columns and run BioSkin again.")

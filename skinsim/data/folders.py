@@ -10,10 +10,9 @@ from skinsim.data.bioskin import RUN_FILES, is_bioskin_run, read_bioskin
 from skinsim.data.blocks import Reading
 from skinsim.data.formats import fixed_reading, open_table, reader_of
 from skinsim.data.grid import grid_of
-from skinsim.data.layouts.headings import is_sweep, series_in
+from skinsim.data.layouts.headings import is_sweep, named_column, series_in
 from skinsim.data.layouts.rows import LAYOUT
 from skinsim.data.layouts.selecting import by_ending
-from skinsim.data.layouts.upright import named_column
 from skinsim.data.quantities import kind_of
 
 MAX_FOLDER_MB = 500

@@ -79,9 +79,7 @@ def load_reference(
     description = f"{name}, {wording}: {len(records):,} records"
     if "subject" in records:
         description += f" of {records['subject'].nunique():,} subjects"
-    description += "".join(
-        f", {loss}" for loss in re.findall(r"; (left out [^;]*)", table.attrs.get("description", ""))
-    )
+    description = ", ".join([description, *re.findall(r"; (left out [^;]*)", table.attrs.get("description", ""))])
     return Reference(name, is_issa, len(table), records, kept, int((chosen & ~physical).sum()), description)
 
 
@@ -99,21 +97,14 @@ def _tidy_labels(labels: pd.Series) -> pd.Series:
     return text.groupby(text.str.lower()).transform("first")
 
 
-def _site_labels(table: pd.DataFrame) -> pd.Series:
-    return table.get("site", pd.Series("", table.index)).fillna("").str.lower().str.replace("_", " ")
-
-
-def is_face(table: pd.DataFrame) -> pd.Series:
-    return _site_labels(table).str.contains(FACE)
-
-
 def _choose_sites(table: pd.DataFrame, sites: tuple[str, ...] | None, name: str) -> tuple[pd.Series, str]:
     everything = pd.Series(True, index=table.index), "all sites"
     if sites == ("all",) or ("site" not in table and sites in (None, ("face",))):
         return everything
     if "site" not in table:
         raise InputError(f"{name} has no site column to choose sites by. Add one, or leave sites out.")
-    labels, faces = _site_labels(table), is_face(table)
+    labels = table["site"].fillna("").str.lower().str.replace("_", " ")
+    faces = labels.str.contains(FACE)
     if sites is None:
         return (faces, "face sites") if faces.any() else everything
     codes = {str(code): site.lower() for code, site in enumerate(SITES, 1)}

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv, parquet
 
 from skinsim.core.atomic import replacing
 from skinsim.core.errors import InputError
@@ -43,13 +44,8 @@ def check_output(
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: {folder} is not a folder that can be written to. Choose another.")
     for source in map(Path, inputs):
-        for file in files_of(source):
-            if (
-                target.exists()
-                and file.exists()
-                and target.samefile(file)
-                and not (source.is_dir() and is_own_output(file))
-            ):
+        for file in filter(Path.exists, files_of(source)):
+            if target.exists() and target.samefile(file) and not (source.is_dir() and is_own_output(file)):
                 raise InputError(f"{path}: the output would replace the input {file}. Choose another name.")
 
 
@@ -92,8 +88,6 @@ def _as_arrow(frame: pd.DataFrame, file_name: str) -> pa.Table:
 
 
 def _write_parquet(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
-    from pyarrow import parquet
-
     # Floats seldom repeat, and trying a dictionary on them takes most of the time.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
@@ -113,8 +107,6 @@ def _defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _write_text(tables: Iterable[pa.Table], schema: pa.Schema, file: Path, delimiter: str) -> None:
-    from pyarrow import csv
-
     gzipped = file.suffix.lower() == ".gz"
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
     with file.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw, mtime=0) if gzipped else raw as sink:

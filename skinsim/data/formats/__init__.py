@@ -14,7 +14,7 @@ from skinsim.data import issa
 from skinsim.data.account import Account
 from skinsim.data.blocks import Reading
 from skinsim.data.cells import Sheet
-from skinsim.data.formats import arrays, instruments, parquet, text, workbook
+from skinsim.data.formats import arrays, instruments, text, typed
 
 type Reader = Callable[[Path, Account], Reading]
 
@@ -45,8 +45,8 @@ REFUSED = (
 FORMATS: dict[str, Reader] = {  # the first mark that a file has chooses
     _ZIP + r".*\.npy\n": arrays.read_npz,
     _ZIP + '(?=.*name="Coding Scheme").*name="ISSA"': lambda path, account: _read_issa(path),
-    _ZIP + r".*\n(xl/|content\.xml\n)|\xd0\xcf\x11\xe0": workbook.read,
-    "PAR1": parquet.read,
+    _ZIP + r".*\n(xl/|content\.xml\n)|\xd0\xcf\x11\xe0": typed.read_workbook,
+    "PAR1": typed.read_parquet,
     "\x93NUMPY": arrays.read_npy,
     r"MATLAB 5\.0": arrays.read_mat,
     _LINE + "BEGIN_DATA_FORMAT": instruments.read_cgats,
@@ -61,8 +61,8 @@ FORMATS: dict[str, Reader] = {  # the first mark that a file has chooses
     f"(?!{_ZIP})": text.read,
 }
 TABLES: dict[Reader, Callable[[Path], Sheet]] = {  # the formats that can hold parameters
-    workbook.read: lambda path: next(iter(workbook.open_sheets(path)[0].values())),
-    parquet.read: parquet.sheet,
+    typed.read_workbook: lambda path: next(iter(typed.open_sheets(path)[0].values())),
+    typed.read_parquet: typed.parquet_sheet,
     arrays.read_npy: arrays.npy_sheet,
     text.read: lambda path: text.open_text(path, Account()).sheet,
 }
@@ -75,7 +75,7 @@ def fixed_reading(name: str, table: pd.DataFrame) -> Reading:
 
 
 def _read_issa(path: Path) -> Reading:
-    workbook.refuse_past_limits(path)
+    typed.refuse_past_limits(path)
     return fixed_reading("ISSA workbook", issa.read_issa_workbook(path))
 
 

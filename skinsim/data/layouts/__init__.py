@@ -12,11 +12,10 @@ from skinsim.data.account import Account
 from skinsim.data.blocks import Block, held_block
 from skinsim.data.cells import GAP, NUMBER, Rows, Sheet, end_to_end, id_column, numbers_in
 from skinsim.data.grid import covers
-from skinsim.data.layouts.columns import LAYOUT, chosen_columns, in_columns
-from skinsim.data.layouts.headings import NO_VALUES, Bands, is_count, is_monotonic, is_sweep, series_in
-from skinsim.data.layouts.long_form import in_long_form, is_long_form
+from skinsim.data.layouts import headings
+from skinsim.data.layouts.headings import Bands, is_count, is_monotonic, is_sweep, series_in, unnamed_column
 from skinsim.data.layouts.rows import in_rows, rows_block
-from skinsim.data.layouts.upright import Upright, named_column, unnamed_column
+from skinsim.data.layouts.upright import LAYOUT, Upright, chosen_columns
 from skinsim.data.quantities import check_settings
 
 KNOWN_GRIDS = {len(grid): grid for grid in (WAVELENGTHS, np.arange(380, 1000, 2), np.arange(380, 780, 2))}
@@ -29,35 +28,24 @@ def find_blocks(sheet: Sheet, account: Account) -> list[Block]:
     """The wavelengths run along a row, or down a column, or are not in the sheet at all."""
     if not (rows := sheet.filled_rows):
         raise InputError("there is no data. Export the spectra again.")
-    named = named_column(rows)
+    named = headings.named_column(rows)
     # This comes first because the spectra in its columns may be numbered like wavelengths.
     if named and named.is_beyond_doubt and is_sweep((table := Upright(sheet, named)).wavelengths):
-        return _down_the_sheet(table, account)
+        return table.blocks(account)
     series = {index: [nm for _, nm, _ in series_in(row).values()] for index, row in rows.items() if len(row) > 2}
     if whole := [index for index, grids in series.items() if any(map(is_sweep, grids))]:
         return [in_rows(sheet, whole[0], account)]
     if place := named or unnamed_column(rows):
         table = Upright(sheet, place)
         if named or covers(table.wavelengths) or table.width < len(WAVELENGTHS):  # or they are ids: 101, 102
-            return _down_the_sheet(table, account)
+            return table.blocks(account)
     # A grid that is too short or too coarse is still a header, so that the refusal can say so.
     if partial := [index for index, grids in series.items() if any(map(_is_even, grids))]:
         return [in_rows(sheet, max(partial, key=lambda index: sum(map(bool, rows[index]))), account)]
     place = unnamed_column(rows, scale=1000)
     if place and grid_for(len(rows[place.start]), account) is None and (table := Upright(sheet, place)).scale > 1:
-        return _down_the_sheet(table, account)
+        return table.blocks(account)
     return [_without_wavelengths(sheet, rows, account)]
-
-
-def heads_bands(row: list[str]) -> bool:
-    return any(len(bands.positions) > 9 for bands in series_in(row).values())
-
-
-def _down_the_sheet(table: Upright, account: Account) -> list[Block]:
-    if not table.names:
-        raise InputError(NO_VALUES)
-    account.notes += ["wavelengths in micrometres"] * (table.scale > 1)
-    return in_long_form(table, account) if is_long_form(table) else in_columns(table, account)
 
 
 def _is_even(values: Array) -> bool:
@@ -120,6 +108,8 @@ def _without_wavelengths(sheet: Sheet, rows: Rows, account: Account) -> Block:
         grid = assumed_grid(len(columns), account, "columns of numbers", may_assume)
         return rows_block(sheet, header, start, Bands(np.array(columns), grid), account)
 
+    if is_monotonic(first := corner[:, 0]) and (first.min() > 100 or headings.names_wavelength(header[columns[0]])):
+        raise InputError(f"its first column, from {first[0]:g}, is not in nm or micrometres. Convert it to nm.")
     table, _ = sheet.held(start, width)
     grid = assumed_grid(len(table), account, "rows of numbers", may_assume)
     columns = chosen_columns([header], columns, account)

@@ -1,7 +1,8 @@
-"""Which headings and values are wavelengths, and which of those are the bands of one series."""
+"""Which headings and values are wavelengths, where they stand, and which are the bands of one series."""
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data.account import Account, listed
-from skinsim.data.cells import NUMBER, plain
+from skinsim.data.cells import INDEX_NAMES, NUMBER, Rows, cell_at, plain
 from skinsim.data.grid import covers
 from skinsim.data.quantities import choose_one
 
 LOWEST_NM, HIGHEST_NM = 100, 3300
-NO_VALUES = "there are wavelengths but no reflectances. Export the spectra again."
+VAGUE_NAMES = ("x", "w", "band", "lambda", "lam", "λ", "wave", "um", "variable", *INDEX_NAMES)  # as often a parameter's
 STACKED = (
     "the wavelengths start again, as under a second header, so each occurs twice or nearly. "
     "Give each spectrum an id or each series a name, or save each export as a file of its own."
@@ -100,6 +101,10 @@ def series_in(cells: Sequence[str], groups: Sequence[str] = ()) -> dict[str, Ban
     return found
 
 
+def heads_bands(row: Sequence[str]) -> bool:
+    return len(row) > 9 and any(len(bands.positions) > 9 for bands in series_in(row).values())
+
+
 def bands_among(found: dict[str, Bands], account: Account) -> Bands:
     """The series that is the reflectance, without any number that merely stands beside its run of headings."""
     names = [series for series, bands in found.items() if is_sweep(bands.wavelengths)]
@@ -118,3 +123,47 @@ def bands_among(found: dict[str, Bands], account: Account) -> Bands:
         account.notes.append(f"not taken as bands: {listed(f'{value:g}' for value in beside)}")
         return Bands(positions[run], values[run], series)
     return Bands(positions, values, series)
+
+
+class Place(NamedTuple):
+    """A column of wavelengths: the row of its heading (or -1), the row of its first value, and its position."""
+
+    header: int
+    start: int
+    column: int
+    is_beyond_doubt: bool = False  # it has a name that no parameter has, and starts by rising or falling
+
+
+def named_column(rows: Rows) -> Place | None:
+    """The first column headed like wavelengths that has some below, perhaps after rows of units or labels."""
+    for index, row in rows.items():
+        names = {at: cell for at, cell in enumerate(row) if cell and not cell[0].isdigit()}
+        columns = [at for at, cell in names.items() if names_wavelength(cell) or plain(cell) in VAGUE_NAMES]
+        for is_vague, column in sorted((plain(row[at]) in VAGUE_NAMES, at) for at in columns):
+            below = [later for later in rows if later > index][:16]
+            values = np.array([label(cell_at(rows[later], column))[0] for later in below])
+            found = is_plausible(values) | (is_plausible(1000 * values) & (not is_vague))
+            if found.any() and found[(first := found.argmax()) :].mean() > 0.5:
+                renamed = [at for at in below[:first] if names_wavelength(cell_at(rows[at], column))]
+                is_run = len(run := values[first : first + 4]) > 2 and is_monotonic(run)
+                return Place(max([index, *renamed]), below[first], column, is_run and not is_vague)
+    return None
+
+
+def unnamed_column(rows: Rows, scale: int = 1) -> Place | None:
+    """The first of the three leftmost columns in which plausible wavelengths rise or fall evenly."""
+    order = list(rows)
+    columns = [scale * np.array([label(cell_at(row, column))[0] for row in rows.values()]) for column in range(3)]
+    for first, column in product(range(len(order) - 2), range(3)):
+        values = columns[column]
+        run = values[first : first + 5]
+        highest = HIGHEST_NM * (10 if scale > 1 else 1)  # micrometres reach far into the infrared
+        is_possible = LOWEST_NM <= run.min() <= run.max() <= highest
+        if not (is_possible and is_monotonic(run) and np.ptp(np.diff(run)) <= np.ptp(run) / 4):
+            continue
+        while first and 1 < values[first - 1] < values[first] < LOWEST_NM + 20:  # a grid may start implausibly low
+            first -= 1
+        above, row = rows[order[first - 1]] if first else [], rows[order[first]]
+        has_header = any(above[column + 1 :]) and not any(above[len(row) :])
+        return Place(order[first - 1] if has_header else -1, order[first], column)
+    return None

@@ -1,103 +1,83 @@
-"""Finding a column of wavelengths, and holding its table in memory."""
+"""Tables whose wavelengths run down a column: with a column for each spectrum, or in long form."""
 
-from itertools import product
+import re
+from bisect import bisect
+from itertools import groupby, pairwise
 from statistics import median_high
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import Array
-from skinsim.data.cells import INDEX_NAMES, Rows, Sheet, as_text, cell_at, numbers, plain
-from skinsim.data.layouts.headings import (
-    LOWEST_NM,
-    in_nm,
-    is_monotonic,
-    is_plausible,
-    is_sweep,
-    label,
-    names_wavelength,
-)
+from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.data import cells
+from skinsim.data.account import Account
+from skinsim.data.blocks import Block, held_block
+from skinsim.data.cells import ID_NAMES, INDEX_NAMES, Row, as_text, cell_at, end_to_end, id_column, numbers, plain
+from skinsim.data.grid import MAX_SHORTFALL_NM, covers, is_usable
+from skinsim.data.layouts import headings
+from skinsim.data.layouts.headings import Bands, in_nm, is_monotonic, is_sweep, names_wavelength
+from skinsim.data.layouts.selecting import by_ending, may_choose, unwanted_labels
+from skinsim.data.quantities import READABLE, asked_for, check_settings, choose, choose_one, is_certain, kind_of
 
-VAGUE_NAMES = ("x", "w", "band", "lambda", "lam", "λ", "wave", "um", *INDEX_NAMES)  # as often a parameter's
-
-
-class Place(NamedTuple):
-    """A column of wavelengths: the row of its heading (or -1), the row of its first value, and its position."""
-
-    header: int
-    start: int
-    column: int
-    is_beyond_doubt: bool = False  # it has a name that no parameter has, and starts by rising or falling
-
-
-def named_column(rows: Rows) -> Place | None:
-    """The first column headed like wavelengths that has some below, perhaps after rows of units or labels."""
-    for index, row in rows.items():
-        names = {at: cell for at, cell in enumerate(row) if cell and not cell[0].isdigit()}
-        columns = [at for at, cell in names.items() if names_wavelength(cell) or plain(cell) in INDEX_NAMES]
-        for is_vague, column in sorted((plain(row[at]) in VAGUE_NAMES, at) for at in columns):
-            below = [later for later in rows if later > index][:16]
-            values = np.array([label(cell_at(rows[later], column))[0] for later in below])
-            found = is_plausible(values) | (is_plausible(1000 * values) & (not is_vague))
-            if found.any() and found[(first := found.argmax()) :].mean() > 0.5:
-                renamed = [at for at in below[:first] if names_wavelength(cell_at(rows[at], column))]
-                is_run = len(run := values[first : first + 4]) > 2 and is_monotonic(run)
-                return Place(max([index, *renamed]), below[first], column, is_run and not is_vague)
-    return None
-
-
-def unnamed_column(rows: Rows, scale: int = 1) -> Place | None:
-    """The first of the three leftmost columns in which plausible wavelengths rise or fall evenly."""
-    order = list(rows)
-    columns = [scale * np.array([label(cell_at(row, column))[0] for row in rows.values()]) for column in range(3)]
-    for first, column in product(range(len(order) - 2), range(3)):
-        values = columns[column]
-        run = values[first : first + 5]
-        is_possible = is_plausible(run) | (
-            is_plausible(run / 10) & (scale > 1)
-        )  # micrometres reach far into the infrared
-        if not (is_possible.all() and is_monotonic(run) and np.ptp(np.diff(run)) <= np.ptp(run) / 4):
-            continue
-        while first and 1 < values[first - 1] < values[first] < LOWEST_NM + 20:  # a grid may start implausibly low
-            first -= 1
-        above, row = rows[order[first - 1]] if first else [], rows[order[first]]
-        has_header = any(above[column + 1 :]) and not any(above[len(row) :])
-        return Place(order[first - 1] if has_header else -1, order[first], column)
-    return None
+LAYOUT = "spectra in columns"
+NO_VALUES = "there are wavelengths but no reflectances. Export the spectra again."
+_REMARKS = ("remark", "remarks", "comment", "comments", "note", "notes", "unit", "units")
 
 
 class Upright:
     """`cells` are the rows below the header, and `names` the headings of the other columns that have content."""
 
-    def __init__(self, sheet: Sheet, place: Place) -> None:
+    def __init__(self, sheet: cells.Sheet, place: headings.Place) -> None:
         self.above, self.column = sheet.head[: place.header if place.header >= 0 else place.start], place.column
         header = sheet.head[place.header] if place.header >= 0 else []
+        typical = median_high([len(row) for row in sheet.head[place.start :] if any(row)][:5])
+        # A header typed by hand may be parted unlike its rows. A unit in brackets stays with its name.
+        if len(header) != typical == len(words := re.split(r"[\s,;]+(?![\s(\[])", " ".join(header).strip())):
+            header = words if place.column == 0 else header
         self.width, is_named = len(header), names_wavelength(cell_at(header, place.column))
         if not is_named or sum(map(bool, header)) == 1:
-            typical = median_high([len(row) for row in sheet.head[place.start :] if any(row)][:5])
             if header and not is_named and len(header) < typical:  # R heads no row names; fewer names fit no columns
                 header = ["", *header] if len(header) == typical - 1 else [""]
             self.width = max(len(header), typical)
         self.header = header + [""] * (self.width - len(header))
         self.cells, lengths = sheet.held(place.header + 1 if header else place.start, self.width)
-        filled = (at for at, cells in enumerate(self.cells.columns) if cells.null_count < len(cells))
-        self.names = {at: self.header[at] for at in filled if at != place.column}
+        firsts = cells.numbers_in(sheet.head[place.start], range(self.width))
+        self.indexes = [at for at, first in enumerate(firsts) if self._numbers_rows(at, first)]
+        filled = (at for at, column in enumerate(self.cells.columns) if column.null_count < len(column))
+        self.names = {at: self.header[at] for at in filled if at not in (place.column, *self.indexes)}
 
         values = numbers(self.cells[place.column]).copy()  # NaN in the rows that hold something else
         if len(rows := np.flatnonzero(np.isnan(values))):
             codes = self.text(place.column).take(rows).dictionary_encode()
-            values[rows] = np.array([label(cell)[0] for cell in codes.dictionary.to_pylist()])[codes.indices]
+            values[rows] = np.array([headings.label(cell)[0] for cell in codes.dictionary.to_pylist()])[codes.indices]
         self.wavelengths = in_nm(values, is_named)
         self.scale = 1 if self.wavelengths is values else 1000
+        if lengths.max() > self.width + len(WAVELENGTHS) / 2 or any(map(headings.heads_bands, self.above[:-1])):
+            raise InputError(headings.STACKED)
         self._refuse_ragged_rows(np.where((self.wavelengths > 390) & (self.wavelengths < 710), lengths, self.width))
+
+    def blocks(self, account: Account) -> list[Block]:
+        if not self.names:
+            raise InputError(NO_VALUES)
+        account.notes += ["wavelengths in micrometres"] * (self.scale > 1)
+        account.notes += [f"column {column + 1} only numbers the rows" for column in self.indexes]
+        return _in_long_form(self, account) if _is_long_form(self) else _in_columns(self, account)
 
     def text(self, column: int) -> pa.Array:
         return as_text(self.cells[column]).combine_chunks()
 
     def is_numeric(self, column: int) -> bool:
         return bool(np.isfinite(numbers(self.cells[column][:2000])).any())
+
+    def _numbers_rows(self, column: int, first: float) -> bool:
+        """Whether the column counts. An unnamed index of pandas or R may also have been filtered or sorted."""
+        if first % 1 != 0 or column == self.column or (column > self.column and first > 1):
+            return False
+        known = (values := numbers(self.cells[column]))[np.isfinite(values)]
+        is_index = column < self.column and plain(self.header[column]) in ("", *INDEX_NAMES) and not any(known % 1)
+        return len(known) > 10 and ((np.diff(known) == 1).all() or (is_index and len(set(known)) == len(known)))
 
     def _refuse_ragged_rows(self, lengths: Array) -> None:
         """In a row that has lost or gained a cell, nothing says whose each value is."""
@@ -114,3 +94,223 @@ class Upright:
                 f"the row at {self.wavelengths[row]:g} nm has {lengths[row]} cells, but the header has {self.width}. "
                 "Give every column a heading, and every row all its cells."
             )
+
+
+def _in_columns(table: Upright, account: Account) -> list[Block]:
+    """A block for each stretch of columns that share their wavelengths."""
+    grids, columns = _grids_and_candidates(table, account)
+    levels, attributes = _headings(table, columns)
+    chosen = chosen_columns(levels, columns, account)
+    for name, row in attributes:
+        unwanted = unwanted_labels(name, (row[at] for at in chosen), account, "columns")
+        chosen = [at for at in chosen if row[at] not in unwanted]
+    heading = max((level[chosen[0]] for level in levels), key=is_certain)
+    log = table.text(table.column).filter(np.isnan(table.wavelengths)).to_pylist()
+    check_settings([*table.above, *([line] for line in log if ":" in line)], heading, account)
+    account.notes += [f"column {heading!r}"] * (len(chosen) == 1 and bool(heading))
+
+    # A heading that only names the quantity, such as %R, is no part of an id.
+    differing = [level for level in levels if len({level[at] for at in chosen}) > 1]
+    naming = [row for row in levels if row in differing or (plain(row[chosen[0]]) and not kind_of(row[chosen[0]]))]
+    ids = [" ".join(filter(None, (level[at] for level in naming))) for at in range(table.width)]
+    names, rows = dict(enumerate(name for name, _ in attributes)), [row for _, row in attributes]
+    if any(ids[at] for at in chosen) and (len({ids[at] for at in chosen}) == len(chosen) or id_column(names) is None):
+        names, rows = {-1: "id"} | names, [*rows, ids]
+    names, order = cells.carried_names(names, id_column(names)), sorted(grids)
+    owner = {at: order[max(bisect(order, at) - 1, 0)] for at in chosen}  # the nearest wavelengths to the left
+    blocks = []
+    for _, group in groupby(chosen, lambda at: grids[owner[at]].tobytes()):
+        members = list(group)
+        bands = _bands(table, owner[members[0]], grids[owner[members[0]]], account)
+        places = bands.positions[:, None] + np.arange(len(members)) * len(table.cells)
+        carried = {name: pa.array([rows[row][at] for at in members]) for row, name in names.items()}
+        values = end_to_end([table.cells[at] for at in members])
+        blocks.append(held_block(LAYOUT, bands.wavelengths, values, places, carried))
+    return blocks
+
+
+def chosen_columns(levels: list[Row], columns: list[int], account: Account) -> list[int]:
+    """The columns to judge, by their rows of headings. If one row says "reflectance", the others name samples."""
+    sure = [level for level in levels if any(is_certain(level[at], "reflectance", "diffuse") for at in columns)]
+    chosen = columns
+    for level in levels:
+        if not sure or level is sure[-1] or asked_for(level, account):
+            names = choose((level[at] for at in chosen), account, "columns", may_be_samples=True)
+            kept = set(names if all(map(kind_of, names)) else by_ending(names, account, "columns"))
+            account.leave_out("columns", (level[at] for at in chosen if level[at] not in kept))
+            chosen = [at for at in chosen if level[at] in kept]
+    return chosen
+
+
+def _grids_and_candidates(table: Upright, account: Account) -> tuple[dict[int, Array], list[int]]:
+    """The columns of wavelengths with their values, and the columns that may be spectra."""
+    grids, candidates = {table.column: table.wavelengths}, []
+    matrix = numbers(end_to_end([table.cells[column] for column in table.names])).reshape(len(table.names), -1)
+    for (column, name), values in zip(table.names.items(), matrix, strict=True):
+        is_large = (values * table.scale > headings.LOWEST_NM).any()
+        if is_large and _is_grid(nm := in_nm(values) if table.scale > 1 else values, name):
+            grids[column] = nm
+        elif np.isfinite(values).any() or (name and plain(name) not in _REMARKS):
+            candidates.append(column)
+    # A sample that failed has a heading and no values; it must still get its verdict.
+    empty = (
+        (at, table.header[at]) for at in set(range(table.column + 1, table.width)) - {*table.names, *table.indexes}
+    )
+    candidates += [at for at, name in empty if plain(name) not in ("", *_REMARKS) and not names_wavelength(name)]
+    if not candidates:
+        raise InputError(NO_VALUES)
+    return grids, sorted(candidates)
+
+
+def _is_grid(values: Array, name: str) -> bool:
+    known = values[np.isfinite(values)]
+    if len(known) < 3 or headings.is_plausible(known).mean() < 0.5:
+        return False
+    return names_wavelength(re.sub(r"[\W_]*\d+$", "", name)) or (is_monotonic(known) and is_sweep(known))
+
+
+def _headings(table: Upright, columns: list[int]) -> tuple[list[Row], list[tuple[str, Row]]]:
+    """The rows of headings from top to bottom, and the rows such as `subject` that describe each spectrum."""
+    levels, attributes = [table.header], []
+    for row in reversed(table.above[-2:]):
+        corner = cell_at(row, table.column)
+        is_unclear = len({tuple(level[at] for level in levels) for at in columns}) < len(columns)
+        is_labelled = plain(corner) in ("", *ID_NAMES) or names_wavelength(corner)
+        if not any(row[table.column + 1 :]) or not (is_labelled or is_unclear):
+            break
+        skipped = (table.column + 1) * is_labelled  # otherwise the first name stands over the wavelengths
+        levels.insert(0, cells.merged([""] * skipped + row[skipped:], table.width))
+    others = np.flatnonzero(np.isnan(table.wavelengths))
+    for index, name in zip(others, table.text(table.column).take(others).to_pylist(), strict=True):
+        is_heading = plain(name) in ("", "unit", "units") or names_wavelength(name)
+        is_log = len(name) > 40 or re.search(r"[:=]\s*\S|^[#>\[]", name)
+        if index == others.searchsorted(index) if is_heading else not is_log:  # headings precede the bands
+            (row,) = cells.head_of([[column[int(index)].as_py() for column in table.cells.columns]])
+            if any(row[at] for at in columns):
+                levels.append(row) if is_heading else attributes.append((name, row))
+    return levels, attributes
+
+
+def _bands(table: Upright, column: int, values: Array, account: Account) -> Bands:
+    rows = np.flatnonzero(np.isfinite(numbers(table.cells[column])))
+    if is_monotonic(values[rows]) and covers(values[rows]):  # as `series_in` would find, but faster
+        return Bands(rows, values[rows])
+    if found := headings.series_in(table.text(column).to_pylist()):
+        return headings.bands_among(found, account)
+    raise InputError(f"column {column + 1} holds too few wavelengths in nm. Export the whole range, 400-700 nm.")
+
+
+def _is_long_form(table: Upright) -> bool:
+    """Whether the wavelengths come round again, or a column names the spectrum that its rows belong to."""
+    in_range = (table.wavelengths >= WAVELENGTHS[0]) & (table.wavelengths <= WAVELENGTHS[-1])
+    if in_range.sum() > 1.4 * len(table.text(table.column).filter(in_range).unique()):
+        return True
+    if len(table.names) not in range(2, 100):
+        return False
+    restarts = not is_monotonic(table.wavelengths[in_range])
+    has_one_value = sum(map(_names_values, table.names.values())) == 1
+
+    def may_name_spectra(column: int) -> bool:
+        if plain(table.names[column]) in ID_NAMES:
+            return has_one_value or len(table.names) == 2 or column < table.column
+        return has_one_value and not table.is_numeric(column)
+
+    columns = [column for column in table.names if restarts or may_name_spectra(column)]
+    return any(_labels_spectra(pd.factorize(table.text(at).to_pandas())[0], table.wavelengths) for at in columns)
+
+
+def _names_values(name: str) -> bool:
+    return kind_of(name) in READABLE and plain(name) not in ID_NAMES
+
+
+def _in_long_form(table: Upright, account: Account) -> list[Block]:
+    """A block for each stretch of spectra that share their wavelengths."""
+    codes = {column: pd.factorize(table.text(column).to_pandas())[0] for column in table.names}
+    labels = [column for column in table.names if _is_label(table, column, codes[column])]
+    if not labels and len(pd.unique(table.wavelengths)) < 0.7 * len(table.wavelengths):
+        raise InputError(headings.STACKED)
+    value = _value_column(table, labels, account)
+    labels = [column for column in labels if column != value]
+    identifier = id_column({column: table.names[column] for column in labels})
+    rows, keys = np.flatnonzero(np.isfinite(table.wavelengths)), labels if identifier is None else [identifier]
+    for cell in table.text(table.column).filter(np.isnan(table.wavelengths) & ~np.isnan(numbers(table.cells[value]))):
+        if not names_wavelength(str(cell)):  # units, repeated headers and logs have no reading
+            raise InputError(f"column {table.column + 1} holds {str(cell)!r}, not a wavelength. Correct that row.")
+    for column in (column for column in labels if column != identifier):
+        if may_choose(table.names[column], (text := table.text(column).take(rows))[:50].to_pylist()):
+            unwanted = unwanted_labels(table.names[column], text.to_pylist(), account, "rows")
+            rows, keys = rows[~np.isin(text.to_numpy(zero_copy_only=False), unwanted)], [*keys, column]
+
+    spectrum = np.zeros_like(rows)  # the number of each row's spectrum, in order of appearance
+    for key in keys:
+        spectrum = pd.factorize(spectrum * len(codes[key]) + codes[key][rows])[0]
+    first = rows[np.unique(spectrum, return_index=True)[1]]
+    constant = [at for at in table.names if at != value and (codes[at][rows] == codes[at][first][spectrum]).all()]
+    account.leave_out("columns", (table.names[at] for at in labels if at not in constant))
+    names = cells.carried_names({at: table.names[at] for at in constant}, identifier)
+    return _blocks(table, rows, spectrum, value, {name: table.cells[at].take(first) for at, name in names.items()})
+
+
+def _labels_spectra(codes: Array, wavelengths: Array) -> bool:
+    """Whether nearly every row's value is found at both ends of the range, as an id's is and a reading's is not."""
+    blue, red = np.zeros((2, codes.max() + 1), bool)
+    blue[codes[wavelengths <= max(np.nanmin(wavelengths), WAVELENGTHS[0]) + MAX_SHORTFALL_NM]] = True
+    red[codes[wavelengths >= min(np.nanmax(wavelengths), WAVELENGTHS[-1]) - MAX_SHORTFALL_NM]] = True
+    return bool((blue & red)[codes][np.isfinite(wavelengths)].mean() > 0.6)
+
+
+def _is_label(table: Upright, column: int, codes: Array) -> bool:
+    """Whether the column says whose a row is, as an id or a parameter does, and is no reading."""
+    name, nm = plain(table.names[column]), table.wavelengths
+    if name in ("", *INDEX_NAMES):
+        return _labels_spectra(codes, nm)
+    if not table.is_numeric(column) or (name in ID_NAMES and name.endswith("id")):
+        return True
+    # In a large file rounded readings recur at both ends too, but only a label is as common in blue as in red.
+    halves = ((nm > low) & (nm < low + 100) for low in (450, 550))
+    blue, red = (np.bincount(codes[half], minlength=codes.max() + 1) / max(int(half.sum()), 1) for half in halves)
+    return _labels_spectra(codes, nm) and bool(np.abs(blue - red).sum() <= 0.2)
+
+
+def _value_column(table: Upright, labels: list[int], account: Account) -> int:
+    if not (numeric := list(filter(table.is_numeric, table.names))):
+        raise InputError(NO_VALUES)
+    named = [at for at in numeric if _names_values(table.names[at])]
+    columns = [at for at in numeric if at not in labels] or named or numeric[-1:]  # or all are flat
+    names = [table.names[at] or f"column {at + 1}" for at in columns]
+    (name,) = choose_one(names, account, "columns")
+    if names.count(name) > 1:
+        raise InputError(f"two columns of numbers are named {name!r}. Rename one.")
+    check_settings(table.above, name, account)
+    account.notes.append(f"column {name!r}")
+    account.leave_out("columns", (other for other in names if other != name))
+    return columns[names.index(name)]
+
+
+def _blocks(table: Upright, rows: Array, spectrum: Array, value: int, carried: dict[str, cells.Cells]) -> list[Block]:
+    """A spectrum that lacks rows of the commonest grid, or whose own cannot be used, goes on that one with gaps."""
+    order = np.lexsort((table.wavelengths[rows], spectrum))
+    rows, spectrum, values = rows[order], spectrum[order], table.cells[value].combine_chunks()
+    again = np.flatnonzero((np.diff(spectrum) == 0) & (np.diff(table.wavelengths[rows]) == 0)) + 1
+    same = np.isclose(numbers(values.take(rows[again])), numbers(values.take(rows[again - 1])), equal_nan=True)
+    if not same.all():
+        at = again[same.argmin()]
+        name = str(carried["id"][spectrum[at]]) if "id" in carried else int(spectrum[at]) + 1
+        nm = table.wavelengths[rows[at]]
+        raise InputError(f"spectrum {name!r} has two different values at {nm:g} nm. Give each spectrum its own id.")
+    own_rows = np.split(np.delete(rows, again), np.flatnonzero(np.diff(np.delete(spectrum, again))) + 1)
+    which, packed = pd.factorize(np.array([table.wavelengths[own].tobytes() for own in own_rows], object))
+    grids = [np.frombuffer(grid) for grid in packed]
+    usable = np.array([is_usable(grid) for grid in grids])
+    usual = (np.bincount(which) + len(which) * usable).argmax()
+    usable &= [grid[0] <= max(grids[usual][0], WAVELENGTHS[0]) or grid[0] not in grids[usual] for grid in grids]
+    for member in np.flatnonzero(~usable[which] & (which != usual)):
+        found = pd.Index(table.wavelengths[own_rows[member]]).get_indexer(grids[usual])
+        own_rows[member], which[member] = np.where(found < 0, -1, own_rows[member][found]), usual
+        cells.refuse_past_held_limit(int(member + 1) * len(found))
+
+    blocks = []
+    for start, stop in pairwise(np.flatnonzero(np.diff(which, prepend=-1, append=-1))):
+        theirs = {name: column[start:stop] for name, column in carried.items()}
+        blocks.append(held_block("long form", grids[which[start]], values, np.transpose(own_rows[start:stop]), theirs))
+    return blocks

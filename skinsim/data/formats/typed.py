@@ -1,19 +1,24 @@
-"""Excel workbooks."""
+"""Tables whose cells have types: Excel workbooks, and Parquet with the index that pandas may have stored."""
 
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from pyarrow import parquet
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells, layouts
 from skinsim.data.account import Account, listed, naming
 from skinsim.data.blocks import Reading
 from skinsim.data.grid import grid_of
+from skinsim.data.layouts.headings import heads_bands, named_column
 from skinsim.data.quantities import check_settings, choose_one
 
 MAX_WORKBOOK_MB = 250
@@ -21,7 +26,7 @@ MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most
 _FILLED_CELL = rb""" r=["']%s["'][^<>/]*>"""
 
 
-def read(path: Path, account: Account) -> Reading:
+def read_workbook(path: Path, account: Account) -> Reading:
     """The visible sheet that holds spectra. If several do, their names or `--series` must choose."""
     sheets, hidden = open_sheets(path)
     found = [name for name, sheet in sheets.items() if len(sheets) == 1 or _holds_spectra(sheet, account)]
@@ -42,8 +47,8 @@ def _holds_spectra(sheet: cells.Sheet, account: Account) -> bool:
     """A sheet that names wavelengths does, even if it is faulty: no other may silently stand in for it."""
     with suppress(InputError):
         return bool(grid_of(layouts.find_blocks(sheet, Account(account.wavelengths, series="all"))[0].wavelengths))
-    place = layouts.named_column(sheet.filled_rows)
-    return bool(place and place.is_beyond_doubt) or any(map(layouts.heads_bands, sheet.head))
+    place = named_column(sheet.filled_rows)
+    return bool(place and place.is_beyond_doubt) or any(map(heads_bands, sheet.head))
 
 
 def open_sheets(path: Path) -> tuple[dict[str, cells.Sheet], list[str]]:
@@ -98,3 +103,35 @@ def _typed(column: Iterable[Any]) -> pa.Array:
     kinds = {type(value) for value in values if value != ""}
     is_uniform = len(kinds) == 1 or kinds == {int, float}
     return pa.array([None if value == "" else value if is_uniform else str(value) for value in values])
+
+
+def read_parquet(path: Path, account: Account) -> Reading:
+    return Reading("Parquet", layouts.find_blocks(parquet_sheet(path), account))
+
+
+def parquet_sheet(path: Path) -> cells.Sheet:
+    schema = parquet.read_schema(path)
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"the column {repeated[0]!r} occurs twice. Remove or rename one of the two.")
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    # An evenly spaced index is stored as its start and step; the default one says nothing.
+    ranges = [at for at in indexes if isinstance(at, dict) and (at["name"], at["start"], at["step"]) != (None, 0, 1)]
+    sources = [*schema.names, *ranges]
+    names = [*schema.names, *(str(at["name"] or "__index_level_0__") for at in ranges)]
+    lacks_ids = heads_bands(names) and cells.id_column(dict(enumerate(names))) is None
+    if lacks_ids and len(indexes) == 1 and indexes[0] in sources:  # a copy: a name such as subject means something too
+        sources, names = [*sources, *indexes], [*names, "id"]
+
+    def read(start: int, columns: list[int], width: int, size: int = 0) -> Iterator[pa.Table]:
+        wanted, size = [sources[at] for at in columns], size or cells.CHUNK_CELLS // max(len(columns), 32) + 1
+        stored = list({source: None for source in wanted if isinstance(source, str)}) or schema.names[:1]
+        # Small buffers and no read-ahead, because one row group may hold the whole file.
+        with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+            done = 0
+            for batch in file.iter_batches(size, columns=stored, use_threads=False):
+                rows = np.arange(done, done := done + len(batch))
+                found = (batch[at] if isinstance(at, str) else at["start"] + at["step"] * rows for at in wanted)
+                yield cells.by_position(columns, found)[np.count_nonzero(rows + 1 < start) :]  # row 0 is the header
+
+    first = islice(read(1, list(range(len(names))), len(names), size=20), 1)
+    return cells.Sheet(cells.head_of([names, *(row.values() for table in first for row in table.to_pylist())]), read)
