@@ -58,17 +58,17 @@ class Block:
     def is_single(self) -> bool:
         return [chunk.size for chunk in islice(self.read(np.array([0]), False), 2)] == [1]
 
-    def without_blanks(self) -> "Block":
+    def without_blanks(self, may_start_later: bool) -> "Block":
         """The block without the wavelengths that are blank for every spectrum, if the rest make a grid."""
         blank = np.flatnonzero(np.isnan(self.first) & (self.wavelengths > 390) & (self.wavelengths < 710))
         is_blank, chunks = np.ones(len(blank), bool), self.read(blank, False)
         while is_blank.any() and (chunk := next(chunks, None)):
             is_gap = pc.match_substring_regex(as_text(end_to_end(chunk.pieces)), rf"(?i)^({cells.GAP}|-*)$")
             is_blank &= np.reshape(is_gap, (len(blank), -1)).all(axis=1)
-        kept = np.delete(np.arange(len(self.first)), blank[is_blank])
-        if not is_blank.any() or not is_usable(self.wavelengths[kept]):
+        nm = self.wavelengths[kept := np.delete(np.arange(len(self.first)), blank[is_blank])]
+        if not is_blank.any() or not is_usable(nm) or (min(nm) >= 402 and not may_start_later):
             return self
-        return replace(self, wavelengths=self.wavelengths[kept], read=lambda at, carry: self.read(kept[at], carry))
+        return replace(self, wavelengths=nm, read=lambda at, carry: self.read(kept[at], carry))
 
 
 class Reading(NamedTuple):
@@ -135,9 +135,8 @@ def _bands_and_faults(grid: Grid, chunk: Chunk, units: str) -> tuple[Array, Cell
     faults = np.full(chunk.size, None)
     for pixel in np.unique(spoilers[spoilers >= 0]).tolist():
         rows, nm = np.flatnonzero(spoilers == pixel), grid.nm[pixel]
-        for row, code, typed in zip(
-            rows, fault_codes(values[pixel, rows]), chunk.at(pixel).take(rows).to_pylist(), strict=True
-        ):
+        cells_there = chunk.at(pixel).take(rows).to_pylist()
+        for row, code, typed in zip(rows, fault_codes(values[pixel, rows]), cells_there, strict=True):
             faults[row] = None if nm % 10 == 0 else f"{FAULT_WORDS[code]} at {nm:g} nm"
             if np.isnan(values[pixel, row]) and isinstance(typed, str) and typed.strip().lower() not in ("", "nan"):
                 faults[row] = f"non-numeric value {typed.strip()[:40]!r} at {nm:g} nm"

@@ -163,7 +163,6 @@ def carried_names(names: dict[int, str], identifier: int | None, taken: Iterable
 def as_frame(table: pa.Table, index: pd.Index) -> pd.DataFrame:
     """Text is trimmed. Integers and booleans keep their type even in the chunks that have gaps."""
     kept = {kind: pd.ArrowDtype(kind) for kind in table.schema.types if pa.types.is_integer(kind) or kind == pa.bool_()}
-    trimmed = pa.table(
-        [pc.utf8_trim_whitespace(cells) if cells.type == pa.string() else cells for cells in table], table.column_names
-    )
+    columns = [pc.utf8_trim_whitespace(cells) if cells.type == pa.string() else cells for cells in table]
+    trimmed = pa.table(columns, table.column_names)
     return trimmed.to_pandas(types_mapper=kept.get).set_axis(index) if table.num_columns else pd.DataFrame(index=index)

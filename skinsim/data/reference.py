@@ -68,7 +68,8 @@ def load_reference(
     plain = {"".join(filter(str.isalnum, column.lower())): column for column in table.columns}
     for role, aliases in _ALIASES.items():
         if found := [plain[alias] for alias in aliases if alias in plain]:
-            table[role] = _tidy_labels(table[found[0]])
+            labels = table[found[0]].astype(str).str.strip().replace("", None)
+            table[role] = labels.groupby(labels.str.lower()).transform("first")  # whatever the case, the first spelling
 
     chosen, wording = _choose_sites(table, sites, name)
     physical = is_physical(as_array(table))
@@ -89,12 +90,6 @@ def _read(path: Path, limit: int) -> pd.DataFrame:
     except InputError as error:
         advice = " Such options do not apply to a reference: give it to read_spectra with them, and save the table."
         raise InputError(f"{error}{advice * (' --' in str(error))}") from error
-
-
-def _tidy_labels(labels: pd.Series) -> pd.Series:
-    """Labels that differ only in case or padding take their first spelling."""
-    text = labels.astype(str).str.strip().replace("", None)
-    return text.groupby(text.str.lower()).transform("first")
 
 
 def _choose_sites(table: pd.DataFrame, sites: tuple[str, ...] | None, name: str) -> tuple[pd.Series, str]:

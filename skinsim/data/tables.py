@@ -28,6 +28,7 @@ from skinsim.data.parameters import Parameters
 
 HELD_CHUNKS = 10  # a file no longer than this is read once and held; a longer one is read again for each pass
 MOST_NOTES = 10
+_FALLING = "the values fall towards the red: if they are log10(1 / R), give --units absorbance"
 
 
 @dataclass
@@ -93,12 +94,9 @@ def open_spectra(
     with naming(path):
         form, blocks, fixed_units = read_path(path, account, beside.path if beside else None)
         account.refuse_idle_options()
-        for at, lean in enumerate(block.without_blanks() for block in blocks):
-            # Among several blocks, blanks at the start of one are missing values, and no late start.
-            if (count := len(blocks[at].first) - len(lean.wavelengths)) and (
-                len(blocks) == 1 or min(lean.wavelengths) < 402
-            ):
-                blocks[at] = lean
+        for at, block in enumerate(blocks):
+            blocks[at] = block.without_blanks(may_start_later=len(blocks) == 1)  # or else they are missing values
+            if count := len(block.wavelengths) - len(blocks[at].wavelengths):
                 account.notes.append(f"{count:,} wavelengths blank for every spectrum")
         grids = list({block.wavelengths.tobytes(): grid_of(block.wavelengths).words for block in blocks}.values())
         if not (held := list(islice(_chunks(blocks, limit), HELD_CHUNKS + 1))):
@@ -110,10 +108,7 @@ def open_spectra(
             for grid, chunk in tqdm(sample, "Detecting units", unit=" chunks", delay=2, leave=False):
                 votes.add(np.array([cells.numbers(chunk.at(at)) for at in (grid.probes if held else range(4))]))
             scale, size = votes.winner(), votes.size
-            if votes.suggest_absorbance:
-                account.notes.append(
-                    "the values fall towards the red: if they are log10(1 / R), give --units absorbance"
-                )
+            account.notes += [_FALLING] * votes.suggest_absorbance
     if beside and size is not None:
         beside.check_count(size)
 

@@ -23,6 +23,7 @@ from skinsim.data.quantities import choose_one
 
 MAX_UNPACKED_MB = 1000
 _TOO_LARGE = f"unpacked, it is past the limit of {MAX_UNPACKED_MB:,} MB. Save the spectra as .npy."
+_ELEMENT = re.compile(r"\(\d+\)")
 type Source = Callable[[], Array]
 type Arrays = dict[str, Array]
 
@@ -112,15 +113,18 @@ def _chosen(scopes: dict[str, Arrays], account: Account) -> list[Block]:
     grids = {scope: dict(_grids(arrays)) for scope, arrays in scopes.items()}
     shared = {f"{scope}.{name}": nm for scope, own in grids.items() for name, nm in own.items()}
     series = defaultdict(list)  # the elements of a struct array or cell array make one series
+    unfit = {}  # the other arrays, with their number of values for each spectrum
     for scope, arrays in scopes.items():
         others, known = {name: arrays[name] for name in arrays if name not in grids[scope]}, grids[scope] or shared
         fitting = (name for name, array in others.items() if _holds_numbers(array) and _fits(array, known, account))
         found = {name: _blocks(others[name].view, known, others, account) for name in fitting}
-        for name in (name for name in found if not any(name in blocks[0].carried for blocks in found.values())):
-            series[re.sub(r"\(\d+\)", "", f"{scope}.{name}".lstrip("."))].append((scope or name, found[name]))
-        sides = {side for name in found for side in others[name].shape}  # which a carried array shares
-        large = (name for name, array in others.items() if array.size >= layouts.FEWEST_BANDS)
-        account.leave_out("arrays", (name for name in large if not sides & set(others[name].shape)))
+        sides = {side for name in found for side in others[name].shape}
+        for name, array in others.items():
+            whole_name = f"{scope}.{name}".lstrip(".")
+            if name not in found:
+                unfit[whole_name] = array.size // prod(sides & set(array.shape))
+            elif not any(name in blocks[0].carried for blocks in found.values()):
+                series[_ELEMENT.sub("", whole_name)].append((scope or name, found[name]))
     if not series:
         shapes = listed(f"{name} {array.shape}" for own in scopes.values() for name, array in own.items())
         raise InputError(f"none of its arrays ({shapes}) holds spectra. Save a matrix, and a vector of wavelengths.")
@@ -129,6 +133,9 @@ def _chosen(scopes: dict[str, Arrays], account: Account) -> list[Block]:
     chosen = choose_one(named, account, "arrays", allows_all=True)
     account.notes.append(f"array {listed(chosen)}")
     account.leave_out("arrays", (name for name in named if name not in chosen))
+    account.leave_out("arrays", (name for name, size in unfit.items() if size >= layouts.FEWEST_BANDS))
+    if odd := [name for name in unfit if _ELEMENT.sub("", name) in series]:
+        raise InputError(f"no wavelengths fit {listed(odd)}, though they fit the rest. Correct or delete that element.")
     members = [member for name in chosen for member in named[name]]
     has_ids = len(members) == 1 or all("id" in own[0].carried for _, own in members)
     return [block if has_ids else block.within(source, len(own) == 1) for source, own in members for block in own]
@@ -177,9 +184,8 @@ def _blocks(source: Source, grids: Arrays, beside: Arrays, account: Account) -> 
     if (grids or account.wavelengths is not None) and (first is None) != (last is None):
         is_turned = last is None
     else:
-        plane = np.asarray(
-            (array[:, array.shape[1] // 2] if array.ndim == 3 else np.atleast_2d(array))[:400, :400], float
-        )
+        middle = array[:, array.shape[1] // 2] if array.ndim == 3 else np.atleast_2d(array)
+        plane = np.asarray(middle[:400, :400], float)
         # A sweep through a parameter is smooth both ways.
         is_turned = layouts.runs_down(plane) or (_bends_like_skin(plane, first) and not _bends_like_skin(plane.T, last))
     if (grid := first if is_turned else last) is None or not grids:

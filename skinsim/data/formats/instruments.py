@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from functools import partial
 from itertools import batched, pairwise
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from skinsim.data.layouts import find_blocks
 from skinsim.data.layouts.headings import label, series_in
 from skinsim.data.quantities import check_settings
 
+_VALUE = r"[\t,; ]+(.*?)[\t,; ]*$"
 _TABLE = re.compile(r"(\n *\d[\d.,]*[\t;, ]+-?\d.*){26}")
 _SPECTRAL_EVOLUTION_COLUMNS = {r"\(Target\)": "radiance", r"\(Ref\.\)": "reference", r"Tgt\./Ref": "%R", "-log": "Abs"}
 _OCEAN_COLUMNS = {"W": "nm", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
@@ -30,9 +32,8 @@ def read_ocean(path: Path, account: Account) -> Reading:
     check_settings(([line] for line in [*stated, *preamble.split("\n")]), "", account)
     first_line, _, rest = data.partition("\n")
     account.notes += [] if stated else ["the processed spectrum taken as reflectance"]
-    if set(cells := first_line.split()) <= set(_OCEAN_COLUMNS):
-        return _reading("Ocean", account, rest, [_OCEAN_COLUMNS[letter] for letter in cells])
-    return _reading("Ocean", account, data)
+    header = "\t".join(_OCEAN_COLUMNS.get(cell, cell) for cell in first_line.split("\t"))
+    return _reading("Ocean", account, f"{header}\n{rest}")
 
 
 def read_avantes(path: Path, account: Account) -> Reading:
@@ -42,12 +43,6 @@ def read_avantes(path: Path, account: Account) -> Reading:
         table = re.sub(" ?transmittance", "", table.replace("Transmittance", "Reflectance"))
         account.notes.append("AvaSoft's Transmittance taken as reflectance")
     return _reading("Avantes", account, table)
-
-
-def read_jasco(path: Path, account: Account) -> Reading:
-    preamble, data = _cut(whole_text(path, account), "XYDATA.*", r"(\[|#|[^\W\d]).*")
-    settings = dict(re.findall(r"^(TITLE|YUNITS)[\t,; ]+(.*?)[\t,; ]*$", preamble, re.MULTILINE))
-    return _reading("JASCO", account, data, ["", settings.get("TITLE", "")], ["nm", settings.get("YUNITS", "")])
 
 
 def read_cary(path: Path, account: Account) -> Reading:
@@ -63,35 +58,31 @@ def read_cary(path: Path, account: Account) -> Reading:
     return _reading("Cary", account, data, upper, lower)
 
 
-def read_perkin_elmer(path: Path, account: Account) -> Reading:
-    """The two lines after #GR hold the units of the axes."""
-    preamble, data = _cut(whole_text(path, account), "#DATA.*", "#.*")
-    units = re.search(r"^#GR\s*\n.*\n(.*)", preamble, re.MULTILINE)
-    quantity = re.sub("^A$", "Abs", units[1].strip()) if units else ""
-    return _reading("PerkinElmer", account, data, ["nm", quantity])
-
-
 def read_spectra_vista(path: Path, account: Account) -> Reading:
-    _, data = _cut(whole_text(path, account), "data=.*", r"[^\W\d].*")
+    _, data = _cut(whole_text(path, account), "data=.*")
     return _reading("Spectra Vista", account, re.sub(" +", "\t", data), ["nm", "reference", "radiance", "%R"])
 
 
 def read_spectral_evolution(path: Path, account: Account) -> Reading:
-    _, table = _cut(whole_text(path, account), r"Data:[\s,]*?", "#.*")
-    header, _, data = table.partition("\n")
+    header, _, data = _cut(whole_text(path, account), r"Data:[\s,]*?", "#.*")[1].partition("\n")
     for pattern, name in _SPECTRAL_EVOLUTION_COLUMNS.items():
         header = re.sub(rf"[^\t,]*{pattern}[^\t,]*", name, header)
     return _reading("Spectral Evolution", account, f"{header}\n{data}")
 
 
-def read_envi_plot(path: Path, account: Account) -> Reading:
-    """A line names each column, and gives its style after two tildes."""
-    preamble, data = _cut(whole_text(path, account), r"Column \d+:.*(?!\n*Column)", r"[^\W\d].*")
-    names = re.findall(r"^Column \d+: *(.*?)(?:~~.*)?$", preamble, re.MULTILINE)
-    return _reading("ENVI", account, data, ["wavelength", *names[1:]])
+def read_by_preamble(maker: str, opening: str, patterns: list[str], path: Path, account: Account) -> Reading:
+    """An export whose table has no header. Each of the `patterns` finds a row of headings in the preamble."""
+    preamble, data = _cut(whole_text(path, account), opening)
+    headings = (["nm", *re.findall(pattern, preamble, re.MULTILINE)] for pattern in patterns)
+    return _reading(maker, account, data, *headings)
 
 
-def _cut(text: str, opening: str, closing: str) -> tuple[str, str]:
+read_jasco = partial(read_by_preamble, "JASCO", "XYDATA.*", [f"^TITLE{_VALUE}", f"^YUNITS{_VALUE}"])
+read_perkin_elmer = partial(read_by_preamble, "PerkinElmer", "#DATA.*", [r"^#GR\s*\n.*\n(.*)"])  # the units of y
+read_envi_plot = partial(read_by_preamble, "ENVI", r"Column .*(?!\n+Column)", [r"^Column (?!1:)\d+: *([^~\n]*)"])
+
+
+def _cut(text: str, opening: str, closing: str = r"(\[|#|[^\W\d]).*") -> tuple[str, str]:
     """The text up to the end of the line `opening`, and what follows it up to the line `closing`."""
     start = re.search(rf'^[ \t"]*(?:{opening})$', text, re.MULTILINE)
     if not start or not (rest := text[start.end() :]).strip():

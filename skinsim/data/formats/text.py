@@ -96,16 +96,14 @@ class Text:
         lines = [line.strip("\n") for line in self._first_lines if line.strip()]
         probe = lines[:: len(lines) // 8 + 1] + lines[-3:]
 
-        def count_numbers(candidate: str) -> int:
-            return sum(bool(_NUMBER_CELL.fullmatch(cell)) for line in probe for cell in line.split(candidate)[:400])
-
-        def is_in_every_line(candidate: str) -> bool:  # which decides for a table without numbers
-            return candidate != " " and all(candidate in line for line in probe)
+        def merit(candidate: str) -> tuple[int, bool]:  # being in every line decides for a table without numbers
+            found = (_NUMBER_CELL.fullmatch(cell) for line in probe for cell in line.split(candidate)[:400])
+            return sum(map(bool, found)), candidate != " " and all(candidate in line for line in probe)
 
         tail = "\n".join(lines[-6:])
         has_decimal_commas = len(re.findall("[\t;]", tail)) >= 6 and not re.search(r"\d\.\d|\d,\d+,", tail)
         candidates = "\t;| " if has_decimal_commas else "\t;,| "
-        first = max(candidates, key=lambda candidate: (count_numbers(candidate), is_in_every_line(candidate)))
+        first = max(candidates, key=merit)
         usual = multimode(line.count(first) for line in lines[-20:])[:1]
         table = [re.sub('"[^"]*"', "", line) for line in lines if [line.count(first)] == usual][-50:]
 

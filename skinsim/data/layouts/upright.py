@@ -15,7 +15,7 @@ from skinsim.data import cells
 from skinsim.data.account import Account
 from skinsim.data.blocks import Block, held_block
 from skinsim.data.cells import ID_NAMES, INDEX_NAMES, Row, as_text, cell_at, end_to_end, id_column, numbers, plain
-from skinsim.data.grid import MAX_SHORTFALL_NM, covers, is_usable
+from skinsim.data.grid import covers, is_usable
 from skinsim.data.layouts import headings
 from skinsim.data.layouts.headings import Bands, in_nm, is_monotonic, is_sweep, names_wavelength
 from skinsim.data.layouts.selecting import by_ending, may_choose, unwanted_labels
@@ -54,7 +54,9 @@ class Upright:
             values[rows] = np.array([headings.label(cell)[0] for cell in codes.dictionary.to_pylist()])[codes.indices]
         self.wavelengths = in_nm(values, is_named)
         self.scale = 1 if self.wavelengths is values else 1000
-        if lengths.max() > self.width + len(WAVELENGTHS) / 2 or any(map(headings.heads_bands, self.above[:-1])):
+        # A table of spectra in rows may lie above this one, or below it, where it shows as long lines of one length.
+        has_rows_below = ((np.diff(lengths) == 0) & (lengths[1:] > max(self.width, 26))).any()
+        if has_rows_below or any(len(row) > 26 and is_sweep(cells.numbers_in(row)) for row in self.above[:-1]):
             raise InputError(headings.STACKED)
         self._refuse_ragged_rows(np.where((self.wavelengths > 390) & (self.wavelengths < 710), lengths, self.width))
 
@@ -145,28 +147,20 @@ def chosen_columns(levels: list[Row], columns: list[int], account: Account) -> l
 def _grids_and_candidates(table: Upright, account: Account) -> tuple[dict[int, Array], list[int]]:
     """The columns of wavelengths with their values, and the columns that may be spectra."""
     grids, candidates = {table.column: table.wavelengths}, []
-    matrix = numbers(end_to_end([table.cells[column] for column in table.names])).reshape(len(table.names), -1)
-    for (column, name), values in zip(table.names.items(), matrix, strict=True):
-        is_large = (values * table.scale > headings.LOWEST_NM).any()
-        if is_large and _is_grid(nm := in_nm(values) if table.scale > 1 else values, name):
+    columns = sorted({*table.names, *range(table.column + 1, table.width)} - set(table.indexes))
+    matrix = numbers(end_to_end([table.cells[column] for column in columns])).reshape(len(columns), -1)
+    for column, values in zip(columns, matrix, strict=True):
+        name, nm = table.header[column], in_nm(values) if table.scale > 1 else values
+        known, is_named = nm[np.isfinite(nm)], names_wavelength(name.rstrip("0123456789"))
+        is_plausible = len(known) > 2 and headings.is_plausible(known).mean() > 0.5
+        if is_plausible and (is_named or (is_monotonic(known) and is_sweep(known))):
             grids[column] = nm
-        elif np.isfinite(values).any() or (name and plain(name) not in _REMARKS):
+        # A sample that failed has a heading and no values; it must still get its verdict.
+        elif np.isfinite(values).any() or (plain(name) not in ("", *_REMARKS) and not names_wavelength(name)):
             candidates.append(column)
-    # A sample that failed has a heading and no values; it must still get its verdict.
-    empty = (
-        (at, table.header[at]) for at in set(range(table.column + 1, table.width)) - {*table.names, *table.indexes}
-    )
-    candidates += [at for at, name in empty if plain(name) not in ("", *_REMARKS) and not names_wavelength(name)]
     if not candidates:
         raise InputError(NO_VALUES)
-    return grids, sorted(candidates)
-
-
-def _is_grid(values: Array, name: str) -> bool:
-    known = values[np.isfinite(values)]
-    if len(known) < 3 or headings.is_plausible(known).mean() < 0.5:
-        return False
-    return names_wavelength(re.sub(r"[\W_]*\d+$", "", name)) or (is_monotonic(known) and is_sweep(known))
+    return grids, candidates
 
 
 def _headings(table: Upright, columns: list[int]) -> tuple[list[Row], list[tuple[str, Row]]]:
@@ -225,15 +219,17 @@ def _names_values(name: str) -> bool:
 
 def _in_long_form(table: Upright, account: Account) -> list[Block]:
     """A block for each stretch of spectra that share their wavelengths."""
-    codes = {column: pd.factorize(table.text(column).to_pandas())[0] for column in table.names}
-    labels = [column for column in table.names if _is_label(table, column, codes[column])]
-    if not labels and len(pd.unique(table.wavelengths)) < 0.7 * len(table.wavelengths):
+    codes, nm = {at: pd.factorize(table.text(at).to_pandas())[0] for at in table.names}, table.wavelengths
+    headed = {at: plain(name) for at, name in table.names.items() if plain(name) not in ("", *INDEX_NAMES)}
+    sure = [at for at, name in headed.items() if not table.is_numeric(at) or (name in ID_NAMES and name.endswith("id"))]
+    labels = [at for at in codes if at in sure or _labels_spectra(codes[at], nm)]
+    if not labels and len(pd.unique(nm)) < 0.7 * len(nm):
         raise InputError(headings.STACKED)
     value = _value_column(table, labels, account)
     labels = [column for column in labels if column != value]
     identifier = id_column({column: table.names[column] for column in labels})
-    rows, keys = np.flatnonzero(np.isfinite(table.wavelengths)), labels if identifier is None else [identifier]
-    for cell in table.text(table.column).filter(np.isnan(table.wavelengths) & ~np.isnan(numbers(table.cells[value]))):
+    rows, keys = np.flatnonzero(np.isfinite(nm)), labels if identifier is None else [identifier]
+    for cell in table.text(table.column).filter(np.isnan(nm) & ~np.isnan(numbers(table.cells[value]))):
         if not names_wavelength(str(cell)):  # units, repeated headers and logs have no reading
             raise InputError(f"column {table.column + 1} holds {str(cell)!r}, not a wavelength. Correct that row.")
     for column in (column for column in labels if column != identifier):
@@ -251,25 +247,11 @@ def _in_long_form(table: Upright, account: Account) -> list[Block]:
     return _blocks(table, rows, spectrum, value, {name: table.cells[at].take(first) for at, name in names.items()})
 
 
-def _labels_spectra(codes: Array, wavelengths: Array) -> bool:
-    """Whether nearly every row's value is found at both ends of the range, as an id's is and a reading's is not."""
-    blue, red = np.zeros((2, codes.max() + 1), bool)
-    blue[codes[wavelengths <= max(np.nanmin(wavelengths), WAVELENGTHS[0]) + MAX_SHORTFALL_NM]] = True
-    red[codes[wavelengths >= min(np.nanmax(wavelengths), WAVELENGTHS[-1]) - MAX_SHORTFALL_NM]] = True
-    return bool((blue & red)[codes][np.isfinite(wavelengths)].mean() > 0.6)
-
-
-def _is_label(table: Upright, column: int, codes: Array) -> bool:
-    """Whether the column says whose a row is, as an id or a parameter does, and is no reading."""
-    name, nm = plain(table.names[column]), table.wavelengths
-    if name in ("", *INDEX_NAMES):
-        return _labels_spectra(codes, nm)
-    if not table.is_numeric(column) or (name in ID_NAMES and name.endswith("id")):
-        return True
-    # In a large file rounded readings recur at both ends too, but only a label is as common in blue as in red.
+def _labels_spectra(codes: Array, nm: Array) -> bool:
+    """Whether each value is as common in the blue as in the red, as an id or a parameter is and a reading is not."""
     halves = ((nm > low) & (nm < low + 100) for low in (450, 550))
     blue, red = (np.bincount(codes[half], minlength=codes.max() + 1) / max(int(half.sum()), 1) for half in halves)
-    return _labels_spectra(codes, nm) and bool(np.abs(blue - red).sum() <= 0.2)
+    return bool(np.abs(blue - red).sum() <= 0.2)
 
 
 def _value_column(table: Upright, labels: list[int], account: Account) -> int:
