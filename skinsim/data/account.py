@@ -44,10 +44,8 @@ class Account:
     def refuse_idle_options(self) -> None:
         if self.wavelengths is not None and "--wavelengths" not in self.used:
             raise InputError("it names its own wavelengths. Leave out --wavelengths.")
-        if self.series and not self.used & {name.strip().casefold() for name in (self.series, *self.series.split(","))}:
-            raise InputError(
-                f"it has no series, column, sheet or label {self.series!r}. Correct or leave out --series."
-            )
+        if (asked := self.series) and not self.used & {name.strip().casefold() for name in (asked, *asked.split(","))}:
+            raise InputError(f"it has no series, column, sheet or label {asked!r}. Correct or leave out --series.")
 
     def losses(self) -> list[str]:
         return [f"left out {names.total():,} of the {what} ({listed(names)})" for what, names in self.left_out.items()]

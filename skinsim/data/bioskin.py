@@ -35,10 +35,8 @@ def read_bioskin(
     if missing := [name for name in PARAMETERS if name not in parameters]:
         raise InputError(f"{folder / 'parameters.csv'}: add the missing column {missing[0]}.")
     if not len(parameters) == len(inputs) == len(fractions):
-        raise InputError(
-            f"{folder}: the row counts differ: {len(fractions)} spectra, {len(parameters)} parameter rows "
-            f"and {len(inputs)} network inputs. Export all three from the same run."
-        )
+        counts = f"{len(fractions)} spectra, {len(parameters)} parameter rows and {len(inputs)} network inputs"
+        raise InputError(f"{folder}: the row counts differ: {counts}. Export all three from the same run.")
     _check_slots(inputs, parameters, folder / network_inputs)
     if fractions.shape[1] != len(GRID):
         raise InputError(

@@ -1,10 +1,10 @@
-"""Sheets of cells, the names of their columns, and cells as text or numbers."""
+"""A file's contents while they are still cells: sheets, the blocks of spectra in them, and the names of columns."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -55,6 +55,70 @@ class Sheet:
             tables.append(table)
         lengths = np.concatenate([row_lengths(table, width) for table in tables])
         return pa.concat_tables(table.select(range(width)) for table in tables), lengths
+
+
+class Chunk(NamedTuple):
+    """Some spectra of a block. `pieces` holds each wavelength's cells, apart or end to end in one piece."""
+
+    size: int
+    pieces: list[Cells]
+    carried: dict[str, Cells]
+    faults: Array | None = None  # what is wrong with each row as a whole
+
+    def at(self, position: int) -> Cells:
+        """One wavelength's cells."""
+        return self.pieces[position] if len(self.pieces) > 1 else self.pieces[0].slice(position * self.size, self.size)
+
+
+@dataclass
+class Block:
+    """`read(positions, carry)` yields the cells at these of the `wavelengths`, and the `carried` ones if asked."""
+
+    layout: str
+    wavelengths: Array
+    carried: list[str]  # the id column, if any, is named "id"
+    read: Callable[[Array, bool], Iterator[Chunk]]
+    first: Array  # the first spectrum's numbers
+
+    def within(self, source: str, is_alone: bool) -> "Block":
+        """The block with the name of its file or sheet before its ids, or in their place if it is a lone spectrum."""
+        is_lone = is_alone and self.is_single()
+
+        def read(positions: Array, carry: bool) -> Iterator[Chunk]:
+            done = 0
+            for chunk in self.read(positions, carry):
+                own = chunk.carried.get("id", pa.array(np.arange(done, done := done + chunk.size) + 1))
+                ids = pc.binary_join_element_wise(source, as_text(own), " ")
+                yield chunk._replace(carried=chunk.carried | {"id": pa.array([source]) if is_lone else ids})
+
+        return replace(self, carried=list(dict.fromkeys(["id", *self.carried])), read=read)
+
+    def is_single(self) -> bool:
+        return [chunk.size for chunk in islice(self.read(np.array([0]), False), 2)] == [1]
+
+
+class Reading(NamedTuple):
+    """A file as its format's reader found it. `units` is set where the format fixes them."""
+
+    format: str
+    blocks: list[Block]
+    units: str | None = None
+
+
+def held_block(layout: str, wavelengths: Array, values: pa.Array, places: Array, carried: dict[str, Cells]) -> Block:
+    """Spectra in memory. `places` is (wavelengths, spectra): each cell's position in `values`, or -1 for none."""
+
+    def take(wanted: Array) -> pa.Array:
+        return values.take(pa.array(wanted.ravel(), mask=wanted.ravel() < 0))
+
+    def read(positions: Array, carry: bool) -> Iterator[Chunk]:
+        step = CHUNK_CELLS // max(len(positions), 32) + 1
+        for start in range(0, places.shape[1], step):
+            rows = slice(start, start + step)
+            wanted = places[positions, rows]
+            yield Chunk(wanted.shape[1], [take(wanted)], {name: own[rows] for name, own in carried.items() if carry})
+
+    return Block(layout, wavelengths, list(carried), read, numbers(take(places[:, 0])))
 
 
 def head_of(rows: Iterable[Sequence[Any]]) -> list[Row]:

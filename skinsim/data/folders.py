@@ -7,7 +7,7 @@ from pathlib import Path
 from skinsim.core.errors import InputError
 from skinsim.data.account import Account, naming
 from skinsim.data.bioskin import RUN_FILES, is_bioskin_run, read_bioskin
-from skinsim.data.blocks import Reading
+from skinsim.data.cells import Reading
 from skinsim.data.formats import fixed_reading, open_table, reader_of
 from skinsim.data.grid import grid_of
 from skinsim.data.layouts.headings import is_sweep, named_column, series_in

@@ -129,16 +129,10 @@ class Grid:
 def _check_steps(nm: Array) -> None:
     steps = np.diff(nm)
     if (steps == 0).any():
-        raise InputError(
-            f"the wavelength {nm[steps.argmin()]:g} nm occurs twice. "
-            "Remove or rename one of the two, or save each export as a file of its own."
-        )
+        raise InputError(f"{nm[steps.argmin()]:g} nm occurs twice. Remove one, or save each export in its own file.")
     if steps.max().round() > MAX_STEP_NM:
-        gap = steps.argmax()
-        raise InputError(
-            f"there is no band between {nm[gap]:g} and {nm[gap + 1]:g} nm, which is too coarse "
-            f"to judge. Export the spectra at steps of {MAX_STEP_NM} nm or less."
-        )
+        gap = f"between {nm[steps.argmax()]:g} and {nm[steps.argmax() + 1]:g} nm"
+        raise InputError(f"it is too coarse to judge, with no band {gap}. Export steps of {MAX_STEP_NM} nm or less.")
 
 
 def _strays(values: Array, unphysical: Array) -> Array:

@@ -12,8 +12,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS, WAVELENGTHS
 from skinsim.data import issa
 from skinsim.data.account import Account
-from skinsim.data.blocks import Reading
-from skinsim.data.cells import Sheet
+from skinsim.data.cells import Reading, Sheet
 from skinsim.data.formats import arrays, instruments, text, typed
 
 type Reader = Callable[[Path, Account], Reading]

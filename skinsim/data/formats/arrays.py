@@ -17,7 +17,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data import cells, layouts
 from skinsim.data.account import Account, listed
-from skinsim.data.blocks import Block, Chunk, Reading
+from skinsim.data.cells import Block, Chunk, Reading
 from skinsim.data.layouts.headings import in_nm, is_count, is_monotonic, is_sweep, names_wavelength
 from skinsim.data.quantities import choose_one
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from skinsim.core.errors import InputError
 from skinsim.data.account import Account
-from skinsim.data.blocks import Reading
-from skinsim.data.cells import Row
+from skinsim.data.cells import Reading, Row
 from skinsim.data.formats.text import Text, whole_text
 from skinsim.data.layouts import find_blocks
 from skinsim.data.layouts.headings import label, series_in

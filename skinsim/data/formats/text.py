@@ -19,8 +19,7 @@ from pyarrow import csv as arrow
 from skinsim.core.errors import InputError
 from skinsim.data import cells
 from skinsim.data.account import Account
-from skinsim.data.blocks import Reading
-from skinsim.data.cells import NUMBER, ROW_LENGTH, Row, Sheet, by_position, head_of
+from skinsim.data.cells import NUMBER, ROW_LENGTH, Reading, Row, Sheet, by_position, head_of
 from skinsim.data.layouts import find_blocks
 
 CHUNK_TEXT = 2**24

@@ -16,7 +16,6 @@ from pyarrow import parquet
 from skinsim.core.errors import InputError
 from skinsim.data import cells, layouts
 from skinsim.data.account import Account, listed, naming
-from skinsim.data.blocks import Reading
 from skinsim.data.grid import grid_of
 from skinsim.data.layouts.headings import heads_bands, named_column
 from skinsim.data.quantities import check_settings, choose_one
@@ -26,7 +25,7 @@ MAX_SPARSE_CELLS = 5_000_000  # in the rectangle around a sheet's cells, if most
 _FILLED_CELL = rb""" r=["']%s["'][^<>/]*>"""
 
 
-def read_workbook(path: Path, account: Account) -> Reading:
+def read_workbook(path: Path, account: Account) -> cells.Reading:
     """The visible sheet that holds spectra. If several do, their names or `--series` must choose."""
     sheets, hidden = open_sheets(path)
     found = [name for name, sheet in sheets.items() if len(sheets) == 1 or _holds_spectra(sheet, account)]
@@ -40,7 +39,7 @@ def read_workbook(path: Path, account: Account) -> Reading:
             grid_of(own[0].wavelengths)
         blocks += [block.within(name, len(own) == 1) for block in own] if len(chosen) > 1 else own
     account.leave_out("sheets", [name for name in sheets if name not in chosen and sheets[name].head] + hidden)
-    return Reading(f"workbook, sheet {listed(chosen)}", blocks)
+    return cells.Reading(f"workbook, sheet {listed(chosen)}", blocks)
 
 
 def _holds_spectra(sheet: cells.Sheet, account: Account) -> bool:
@@ -105,8 +104,8 @@ def _typed(column: Iterable[Any]) -> pa.Array:
     return pa.array([None if value == "" else value if is_uniform else str(value) for value in values])
 
 
-def read_parquet(path: Path, account: Account) -> Reading:
-    return Reading("Parquet", layouts.find_blocks(parquet_sheet(path), account))
+def read_parquet(path: Path, account: Account) -> cells.Reading:
+    return cells.Reading("Parquet", layouts.find_blocks(parquet_sheet(path), account))
 
 
 def parquet_sheet(path: Path) -> cells.Sheet:

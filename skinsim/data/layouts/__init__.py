@@ -9,8 +9,7 @@ import pyarrow as pa
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data.account import Account
-from skinsim.data.blocks import Block, held_block
-from skinsim.data.cells import GAP, NUMBER, Rows, Sheet, end_to_end, id_column, numbers_in
+from skinsim.data.cells import GAP, NUMBER, Block, Rows, Sheet, end_to_end, held_block, id_column, numbers_in
 from skinsim.data.grid import covers
 from skinsim.data.layouts import headings
 from skinsim.data.layouts.headings import Bands, is_count, is_monotonic, is_sweep, series_in, unnamed_column

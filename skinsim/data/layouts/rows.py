@@ -11,8 +11,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array
 from skinsim.data import cells
 from skinsim.data.account import Account
-from skinsim.data.blocks import Block, Chunk
-from skinsim.data.cells import ID_NAMES, Row, Sheet, as_text, cell_at, merged, numbers, numbers_in, plain, row_lengths
+from skinsim.data.cells import ID_NAMES, Block, Chunk, Row, Sheet, as_text, cell_at, numbers, numbers_in, plain
 from skinsim.data.layouts.headings import LOWEST_NM, Bands, bands_among, is_count, is_sweep, label, series_in
 from skinsim.data.layouts.selecting import may_choose, unwanted_labels
 from skinsim.data.quantities import check_settings, kind_of
@@ -29,7 +28,7 @@ def in_rows(sheet: Sheet, top: int, account: Account) -> Block:
     over = cell_at(above, first_band := min(bands.positions[0] for bands in found.values()))
     # A title starts in the corner, but the name of a group of bands stands over the first of them.
     if over and (kind_of(over) or (first_band > 0 and plain(above[0]) in ("", *ID_NAMES))):
-        grouped = series_in(header, groups := merged(above, len(header)))
+        grouped = series_in(header, groups := cells.merged(above, len(header)))
         inside = {at for bands in grouped.values() if is_sweep(bands.wavelengths) for at in bands.positions}
         found = grouped if first_band in inside else found
         if len(found) > 1:  # the groups that are carried are told apart by their names
@@ -84,7 +83,7 @@ def rows_block(sheet: Sheet, header: Row, start: int, bands: Bands, account: Acc
             counted.extend(fresh)
             for column, labels in unwanted.items():
                 table = table.filter(pc.invert(pc.is_in(as_text(table[str(column)]), labels)))
-            lengths, faults = row_lengths(table, width), None
+            lengths, faults = cells.row_lengths(table, width), None
             if (lengths != width).any():
                 words = [f"{side} than the table's {width} cells" for side in ("fewer", "more")]
                 faults = np.select([lengths < least, lengths > width], words, "")
@@ -135,7 +134,7 @@ def _notes_among(table: pa.Table, columns: list[int], header: Row, ids: Row) -> 
         raise InputError("a second header has other wavelengths. Save each export as a file of its own, in one folder.")
 
     is_trailing = rows - np.arange(len(rows)) == len(table) - len(rows)
-    is_note = (row_lengths(table, 0)[rows] == 1) & first.str.contains(rf"{_KEYWORD}|\S \S").to_numpy()
+    is_note = (cells.row_lengths(table, 0)[rows] == 1) & first.str.contains(rf"{_KEYWORD}|\S \S").to_numpy()
     for pattern, may_be in ((_KEYWORD, True), (r"\S+ +\S+ +\S", is_trailing)):
         if not any(re.search(pattern, text) for text in ids):
             is_note |= may_be & first.str.contains(pattern).to_numpy()

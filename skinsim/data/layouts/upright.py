@@ -13,8 +13,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array
 from skinsim.data import cells
 from skinsim.data.account import Account
-from skinsim.data.blocks import Block, held_block
-from skinsim.data.cells import ID_NAMES, INDEX_NAMES, Row, as_text, cell_at, end_to_end, id_column, numbers, plain
+from skinsim.data.cells import ID_NAMES, INDEX_NAMES, Block, Row, cell_at, end_to_end, id_column, numbers, plain
 from skinsim.data.grid import covers, is_usable
 from skinsim.data.layouts import headings
 from skinsim.data.layouts.headings import Bands, in_nm, is_monotonic, is_sweep, names_wavelength
@@ -68,7 +67,7 @@ class Upright:
         return _in_long_form(self, account) if _is_long_form(self) else _in_columns(self, account)
 
     def text(self, column: int) -> pa.Array:
-        return as_text(self.cells[column]).combine_chunks()
+        return cells.as_text(self.cells[column]).combine_chunks()
 
     def is_numeric(self, column: int) -> bool:
         return bool(np.isfinite(numbers(self.cells[column][:2000])).any())
@@ -127,7 +126,7 @@ def _in_columns(table: Upright, account: Account) -> list[Block]:
         places = bands.positions[:, None] + np.arange(len(members)) * len(table.cells)
         carried = {name: pa.array([rows[row][at] for at in members]) for row, name in names.items()}
         values = end_to_end([table.cells[at] for at in members])
-        blocks.append(held_block(LAYOUT, bands.wavelengths, values, places, carried))
+        blocks.append(cells.held_block(LAYOUT, bands.wavelengths, values, places, carried))
     return blocks
 
 
@@ -294,5 +293,6 @@ def _blocks(table: Upright, rows: Array, spectrum: Array, value: int, carried: d
     blocks = []
     for start, stop in pairwise(np.flatnonzero(np.diff(which, prepend=-1, append=-1))):
         theirs = {name: column[start:stop] for name, column in carried.items()}
-        blocks.append(held_block("long form", grids[which[start]], values, np.transpose(own_rows[start:stop]), theirs))
+        places = np.transpose(own_rows[start:stop])
+        blocks.append(cells.held_block("long form", grids[which[start]], values, places, theirs))
     return blocks
