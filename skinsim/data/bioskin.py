@@ -7,6 +7,7 @@ import pandas as pd
 
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import WAVELENGTHS, Array, as_table
+from skinsim.data.account import naming
 from skinsim.data.issa import FILES
 
 GRID = np.arange(380, 1000, 2)
@@ -37,15 +38,13 @@ def read_bioskin(
     if not len(parameters) == len(inputs) == len(fractions):
         counts = f"{len(fractions)} spectra, {len(parameters)} parameter rows and {len(inputs)} network inputs"
         raise InputError(f"{folder}: the row counts differ: {counts}. Export all three from the same run.")
-    _check_slots(inputs, parameters, folder / network_inputs)
-    if fractions.shape[1] != len(GRID):
-        raise InputError(
-            f"{folder / spectra}: {fractions.shape[1]} columns do not align with BioSkin's {len(GRID)} "
-            "wavelengths, 380-998 nm at 2 nm. Export the whole spectrum, without an index column."
-        )
-    if (outside := (fractions < 0) | (fractions > 1)).any():
-        row = outside.any(axis=1).argmax() + 1
-        raise InputError(f"{folder / spectra}, row {row}: reflectance must be a fraction from 0 to 1.")
+    with naming(folder / network_inputs):
+        _check_slots(inputs, parameters)
+    with naming(folder / spectra):
+        if (count := fractions.shape[1]) != len(GRID):
+            raise InputError(f"{count} columns do not align with 380-998 nm at 2 nm. Export all 310, without an index.")
+        if (outside := ((fractions < 0) | (fractions > 1)).any(axis=1)).any():
+            raise InputError(f"row {outside.argmax() + 1}: reflectance must be a fraction from 0 to 1.")
     ids = pd.Series(np.arange(1, len(fractions) + 1), name="id").astype(str)
     bands = as_table(100 * fractions[:, np.searchsorted(GRID, WAVELENGTHS)])
     return pd.concat([ids, parameters[list(PARAMETERS)], bands], axis=1)
@@ -61,7 +60,7 @@ def _read_numbers(path: Path, header: int | None = None) -> pd.DataFrame:
     return table
 
 
-def _check_slots(inputs: Array, parameters: pd.DataFrame, path: Path) -> None:
+def _check_slots(inputs: Array, parameters: pd.DataFrame) -> None:
     slots = {
         "melanin": parameters["melanin_fraction"].abs() ** (1 / 3),
         "blood": parameters["blood_fraction"].abs() ** (1 / 4),
@@ -71,11 +70,11 @@ def _check_slots(inputs: Array, parameters: pd.DataFrame, path: Path) -> None:
         "occlusion": np.ones(len(parameters)),
     }
     if inputs.shape[1] != len(slots):
-        raise InputError(f"{path}: expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}.")
+        raise InputError(f"expected {len(slots)} columns ({', '.join(slots)}), not {inputs.shape[1]}.")
     for slot, (name, expected) in enumerate(slots.items()):
         matches = np.isclose(inputs, np.asarray(expected)[:, None], atol=1e-5).all(axis=0)
         if not matches.any():
-            raise InputError(f"{path}: slot {slot + 1} ({name}) is not parameters.csv's, scaled. Fix its scaling.")
+            raise InputError(f"slot {slot + 1} ({name}) is not the scaled value of parameters.csv. Fix its scaling.")
         if not matches[slot]:
             pair = " and ".join(f"{at + 1} ({list(slots)[at]})" for at in (slot, matches.argmax()))
-            raise InputError(f"{path}: slots {pair} are swapped. Exchange the two columns and run BioSkin again.")
+            raise InputError(f"slots {pair} are swapped. Exchange the two columns and run BioSkin again.")

@@ -40,10 +40,9 @@ def is_own_output(file: Path) -> bool:
     """Whether the file has the columns of one of skinsim's results, and nothing that could be reflectance."""
     with suppress(InputError, IndexError), naming(file):
         header, place = (sheet := open_table(file)).head[0], named_column(sheet.filled_rows)
-        if place and place.is_beyond_doubt:
-            return False
         kinds = {kind_of(series) for _, nm, series in series_in(header).values() if is_sweep(nm)}
-        return any(own <= set(header) for own in OWN_COLUMNS) and not kinds & {None, "reflectance", "unspecified"}
+        has_reflectance = (place and place.is_beyond_doubt) or kinds & {None, "reflectance", "unspecified"}
+        return any(own <= set(header) for own in OWN_COLUMNS) and not has_reflectance
     return False
 
 

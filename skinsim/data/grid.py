@@ -14,6 +14,7 @@ MAX_SHORTFALL_NM = 2  # by which a grid may miss its first band or 700 nm
 LATEST_START_NM = 450
 MAX_LOST_SHARE = 0.24  # of a passband, to stray pixels: one pixel at a step of 2 nm, but none at 2.5 nm
 SPIKE_POINTS, SPIKE_NOISES = 2, 8  # a spike leaves its neighbours by this much, plus this many typical steps
+_cached_grid = lru_cache(maxsize=8)(lambda packed: Grid(np.frombuffer(packed)))
 
 
 def covers(wavelengths: Array) -> bool:
@@ -32,11 +33,6 @@ def is_usable(wavelengths: Array) -> bool:
         return len(wavelengths) > 0 and bool(grid_of(wavelengths))
     except InputError:
         return False
-
-
-@lru_cache(maxsize=8)
-def _cached_grid(wavelengths: bytes) -> "Grid":
-    return Grid(np.frombuffer(wavelengths))
 
 
 class Grid:

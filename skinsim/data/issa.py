@@ -48,7 +48,4 @@ def read_issa_workbook(path: Path) -> pd.DataFrame:
         numeric = _NUMERIC | dict(zip(BANDS, WAVELENGTHS, strict=True))
         return pd.DataFrame(table | {name: records[key].astype(float) for name, key in numeric.items()})
     except (KeyError, IndexError, ValueError) as error:
-        raise InputError(
-            f"{path}: sheet ISSA is not laid out like the archive's, with its header on row 12 ({error}). "
-            "Use the unmodified workbook, or save the spectra as a plain table."
-        ) from error
+        raise InputError(f"sheet ISSA differs from the archive's ({error}). Use that, or a plain table.") from error

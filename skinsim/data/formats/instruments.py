@@ -93,9 +93,10 @@ def _cut(text: str, opening: str, closing: str = r"(\[|#|[^\W\d]).*") -> tuple[s
 
 
 def _reading(maker: str, account: Account, data: str, *headings: Row) -> Reading:
-    written = io.StringIO()
-    csv.writer(written, delimiter=Text.of(data).separators[0], lineterminator="\n").writerows(headings)
-    return Reading(f"{maker} text", find_blocks(Text.of(written.getvalue() + data).sheet, account))
+    separator, written = Text(lambda: io.StringIO(data)).separators[0], io.StringIO()
+    csv.writer(written, delimiter=separator, lineterminator="\n").writerows(headings)
+    text = Text(lambda: io.StringIO(written.getvalue() + data))
+    return Reading(f"{maker} text", find_blocks(text.sheet, account))
 
 
 def read_cgats(path: Path, account: Account) -> Reading:
@@ -114,7 +115,7 @@ def read_cgats(path: Path, account: Account) -> Reading:
         check_settings(([line] for line in keywords.split("\n")), "", account)
         if sets := _tabbed_sets(data, len(header)):
             header = _exact_header(header, sets[0].split("\t"), keywords)
-            blocks += find_blocks(Text.of("\n".join(["\t".join(header), *sets])).sheet, account)
+            blocks += _reading("CGATS", account, "\n".join(["\t".join(header), *sets])).blocks
     if not blocks:
         raise InputError("the CGATS file has no spectra, only colours or nothing. Export it with spectral data.")
     return Reading("CGATS", blocks)

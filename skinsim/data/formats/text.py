@@ -71,10 +71,6 @@ class Text:
 
     open: Callable[[], IO[str]]
 
-    @classmethod
-    def of(cls, content: str) -> "Text":
-        return cls(lambda: io.StringIO(content))
-
     @cached_property
     def _first_lines(self) -> list[str]:
         lines, size, numeric = [], 0, 0

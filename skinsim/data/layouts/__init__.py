@@ -39,17 +39,12 @@ def find_blocks(sheet: Sheet, account: Account) -> list[Block]:
         if named or covers(table.wavelengths) or table.width < len(WAVELENGTHS):  # or they are ids: 101, 102
             return table.blocks(account)
     # A grid that is too short or too coarse is still a header, so that the refusal can say so.
-    if partial := [index for index, grids in series.items() if any(map(_is_even, grids))]:
+    if partial := [index for index, grids in series.items() if any(map(headings.is_even, grids))]:
         return [in_rows(sheet, max(partial, key=lambda index: sum(map(bool, rows[index]))), account)]
     place = unnamed_column(rows, scale=1000)
     if place and grid_for(len(rows[place.start]), account) is None and (table := Upright(sheet, place)).scale > 1:
         return table.blocks(account)
     return [_without_wavelengths(sheet, rows, account)]
-
-
-def _is_even(values: Array) -> bool:
-    steps = np.abs(np.diff(values))
-    return is_monotonic(values) and (np.abs(steps - np.median(steps)) <= 0.2 * np.median(steps)).mean() > 0.8
 
 
 def grid_for(count: int, account: Account) -> Array | None:
@@ -63,10 +58,7 @@ def assumed_grid(count: int, account: Account, what: str, may_assume: bool = Tru
     if count < FEWEST_BANDS:
         raise InputError(f"it holds no spectra: no wavelengths are named, and {count} {what} are too few for bands.")
     if (grid := grid_for(count, account)) is None or (account.wavelengths is None and not may_assume):
-        raise InputError(
-            f"it has {count:,} {what} and no wavelengths for them. "
-            f"Add those, or give --wavelengths START:STOP:STEP for exactly {count:,} bands."
-        )
+        raise InputError(f"its {count:,} {what} have no wavelengths. Add those, or give --wavelengths START:STOP:STEP.")
     account.used.add("--wavelengths")
     account.notes.append(f"wavelengths {'assumed from their number' if account.wavelengths is None else 'given'}")
     return grid

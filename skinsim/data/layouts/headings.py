@@ -68,6 +68,12 @@ def is_monotonic(values: Array) -> bool:
     return bool((steps > 0).all() or (steps < 0).all())
 
 
+def is_even(values: Array) -> bool:
+    """Whether these rise or fall in steps of which none is more than twice another, as rounding may make them."""
+    steps = np.abs(np.diff(values))
+    return is_monotonic(values) and bool(steps.max() <= 2.01 * steps.min())
+
+
 def is_sweep(values: Array) -> bool:
     """Whether these, in any order, pass through the bands in steps too even for anything but wavelengths."""
     inside = np.unique(values[(values >= WAVELENGTHS[0]) & (values <= WAVELENGTHS[-1])])
@@ -79,9 +85,8 @@ def in_nm(values: Array, is_named: bool = False) -> Array:
     visible = values[(values >= 0.4) & (values <= 0.7)]
     if len(visible) < 3 or np.nanmedian(values) >= LOWEST_NM:
         return values
-    nm, steps = np.round(1000 * values, 6), 1000 * np.abs(np.diff(visible))
-    is_even = is_monotonic(visible) and steps.max() <= min(2.01 * steps.min(), 10.5) and is_sweep(nm)
-    return nm if is_named or is_even else values
+    is_grid = is_even(visible) and np.abs(np.diff(visible)).max() <= 0.0105 and is_sweep(1000 * values)
+    return np.round(1000 * values, 6) if is_named or is_grid else values
 
 
 def series_in(cells: Sequence[str], groups: Sequence[str] = ()) -> dict[str, Bands]:
@@ -154,12 +159,10 @@ def unnamed_column(rows: Rows, scale: int = 1) -> Place | None:
     """The first of the three leftmost columns in which plausible wavelengths rise or fall evenly."""
     order = list(rows)
     columns = [scale * np.array([label(cell_at(row, column))[0] for row in rows.values()]) for column in range(3)]
+    highest = HIGHEST_NM * (10 if scale > 1 else 1)  # micrometres reach far into the infrared
     for first, column in product(range(len(order) - 2), range(3)):
-        values = columns[column]
-        run = values[first : first + 5]
-        highest = HIGHEST_NM * (10 if scale > 1 else 1)  # micrometres reach far into the infrared
-        is_possible = LOWEST_NM <= run.min() <= run.max() <= highest
-        if not (is_possible and is_monotonic(run) and np.ptp(np.diff(run)) <= np.ptp(run) / 4):
+        run = (values := columns[column])[first : first + 5]
+        if not (LOWEST_NM <= run.min() <= run.max() <= highest and is_even(run)):
             continue
         while first and 1 < values[first - 1] < values[first] < LOWEST_NM + 20:  # a grid may start implausibly low
             first -= 1
