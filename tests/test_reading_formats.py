@@ -125,6 +125,20 @@ READ = {
         [A],
         ["leaf"],
     ),
+    "ratio.sed": (
+        "Data:\nChan.#\tWvl\tNorm. DN (Ref.)\tNorm. DN (Target)\t-log Reflect.\tTgt./Ref. %\n"
+        + down(range(len(FINE)), FINE, WHITE, COUNTS, -np.log10(FINE_SKIN / 100), FINE_SKIN, separator="\t"),
+        [A],
+        ["ratio"],
+    ),
+    "plot.txt": (
+        "ENVI ASCII Plot File [today]\nColumn 1: X Axis\nColumn 2: left cheek~~2\nColumn 3: X:12 Y:40~~3\n"
+        + down([""] * 31, NM / 1000, A / 100, B / 100, separator="  "),
+        [A, B],
+        ["left cheek", "X:12 Y:40"],
+    ),
+    "weighted.txt": ('WEIGHTING_FUNCTION\t"ILLUMINANT, D50"\n' + CGATS.format("", CGATS_FIELDS, CGATS_SETS), SKIN, IDS),
+    "mixed_cells.mat": (matlab(wl=NM, run=np.array(["Monday", SKIN, 3.5], object)), SKIN, None),
     "enlighten.csv": (
         "Technique,Reflectance/Transmission\n\nPixel,Wavelength,Wavenumber,Processed,Raw,Dark,Reference\n"
         + down(range(len(FINE)), FINE, 1e7 / FINE, FINE_SKIN, COUNTS, DARK, WHITE),
@@ -163,6 +177,16 @@ REFUSED = {
     "a.mco": ("A1 \t# Version number of the file format.\n\nInParm \t\t\t# Input parameters.\n", "MCML"),
     "days.xlsx": (workbook(Monday=WIDE, Tuesday=HALF), "'Monday', 'Tuesday'.*--series"),
     "absorbance.txt": (OCEAN.format("Absorbance_1") + TABBED, "--units absorbance"),
+    "transmission.txt": (OCEAN.format("Transmission_1") + TABBED, "transmittance"),
+    "energy.sed": ("Data:\nWvl\tRad. (Ref.)\tRad. (Target)\n" + down(NM, B, A, separator="\t"), "'radiance'"),
+    "baseline.csv": (
+        "Baseline 100%T,,a,,\nWavelength (nm),%T,Wavelength (nm),Abs,\n" + down(NM, B, NM, A / 100, [""] * 31),
+        "--units absorbance",
+    ),
+    "objects.npy": (lambda path: np.save(path, {"R": SKIN}), "pickled.*CSV"),
+    "frame.pkl": (WIDE.to_pickle, "pickled.*CSV"),
+    "short.mat": (matlab(wl=NM, s=[{"R": A}, {"R": B[:20]}]), r"no wavelengths fit 's\(2\)\.R'"),
+    "initials.xlsx": (workbook(RD=WIDE, SE=HALF), "'RD', 'SE'.*--series all"),
     "twice.txt": ((OCEAN.format("x") + TABBED + ">>>>>End Spectral Data<<<<<\n") * 2, "second table"),
     "scope.txt": (OCEAN.format("x") + down(FINE, COUNTS, separator="\t"), "raw counts"),
     "lamp.sp": (CGATS.format("EMISSION", CGATS_FIELDS, CGATS_SETS), "EMISSION"),
@@ -185,6 +209,12 @@ def test_series_chooses_sheets_and_arrays(tmp_path):
         assert_holds(read_spectra(path, series="b1"), SKIN[2:])
         assert_holds(table := read_spectra(path, series="all"), SKIN)
         assert table["id"].is_unique
+
+
+def test_a_matrix_that_fits_no_wavelengths_is_counted(tmp_path):
+    table = read_spectra(saved(tmp_path / "a.mat", matlab(wl=NM, R=SKIN, more=np.tile(SKIN, 2), age=np.arange(4))))
+    assert_holds(table, SKIN)
+    assert table.attrs["description"].endswith("left out 1 of the arrays ('more')")
 
 
 def test_a_matlab_file_that_crashes_scipy_is_refused(tmp_path):

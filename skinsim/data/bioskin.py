@@ -51,12 +51,10 @@ def read_bioskin(
 
 
 def _read_numbers(path: Path, header: int | None = None) -> pd.DataFrame:
-    try:
+    with naming(path):
         table = pd.read_csv(path, header=header, dtype=float)
-    except (OSError, EOFError, ValueError) as error:
-        raise InputError(f"{path}: expected BioSkin's comma-separated numbers ({error}).") from error
-    if not (finite := np.isfinite(table).all(axis=1)).all():
-        raise InputError(f"{path}, row {finite.argmin() + 1}: a value is missing or not finite. Export it again.")
+        if not (finite := np.isfinite(table).all(axis=1)).all():
+            raise InputError(f"row {finite.argmin() + 1}: a value is missing or not finite. Export it again.")
     return table
 
 

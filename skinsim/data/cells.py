@@ -15,6 +15,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS, FAULT, Array
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+NUMBER_CELL = re.compile(rf'[\s"]*({NUMBER})[\s"%]*')
 GAP = r"nan?|#?n/a|null|none"
 CHUNK_CELLS = 2**21
 HEAD_ROWS = 5000
@@ -30,7 +31,6 @@ ID_NAMES = (  # best first, without case or punctuation
 type Cells = pa.Array | pa.ChunkedArray
 type Row = list[str]
 type Rows = dict[int, Row]  # the rows of a head that have content, by their number
-_NUMBER_CELL = re.compile(rf"({NUMBER})\s?%?")
 
 
 @dataclass
@@ -154,7 +154,7 @@ def merged(row: Row, width: int) -> Row:
 
 def numbers_in(row: Row, positions: Iterable[int] | None = None) -> Array:
     """The numbers in a row of the head, or in some of its cells; NaN where there is none."""
-    matches = map(_NUMBER_CELL.fullmatch, row if positions is None else (cell_at(row, at) for at in positions))
+    matches = map(NUMBER_CELL.fullmatch, row if positions is None else (cell_at(row, at) for at in positions))
     return np.array([float(match[1].replace(",", ".")) if match else np.nan for match in matches])
 
 

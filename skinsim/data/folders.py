@@ -61,13 +61,10 @@ def read_path(path: Path, account: Account, parameters: Path | str | None) -> Re
         raise InputError("the folder has no files of spectra. Name the folder that holds them, or a file.")
     skipped = (file for file in _visible(path) if file not in readings and not (parameters and file == parameters))
     account.leave_out("folder's entries", sorted(file.name for file in skipped))
-    if len({reading.blocks[0].layout for reading in readings.values()}) > 1:
-        for file, (_, (block, *_), _) in readings.items():
-            if block.layout == LAYOUT and not block.is_single():
-                raise InputError(
-                    f"{file.name} is a table of spectra, unlike the files beside it, and may repeat them. "
-                    "Move it out of the folder, or name it alone."
-                )
+    firsts = {file.name: reading.blocks[0] for file, reading in readings.items()}
+    tables = (name for name, block in firsts.items() if block.layout == LAYOUT and not block.is_single())
+    if len({block.layout for block in firsts.values()}) > 1 and (name := next(tables, None)):
+        raise InputError(f"{name} is a table of spectra, and may repeat the files beside it. Move it out, or name it.")
     blocks = [block.within(stem_of(file), len(own) == 1) for file, (_, own, _) in readings.items() for block in own]
     formats = "; ".join(dict.fromkeys(reading.format for reading in readings.values()))
     return Reading(f"folder of {len(readings):,} files ({formats[:200]})", blocks)

@@ -113,7 +113,7 @@ def _chosen(scopes: dict[str, Arrays], account: Account) -> list[Block]:
     grids = {scope: dict(_grids(arrays)) for scope, arrays in scopes.items()}
     shared = {f"{scope}.{name}": nm for scope, own in grids.items() for name, nm in own.items()}
     series = defaultdict(list)  # the elements of a struct array or cell array make one series
-    unfit = {}  # the other arrays, with their number of values for each spectrum
+    unfit = {}  # the other arrays, with their number of values for each spectrum; under ten are parameters
     for scope, arrays in scopes.items():
         others, known = {name: arrays[name] for name in arrays if name not in grids[scope]}, grids[scope] or shared
         fitting = (name for name, array in others.items() if _holds_numbers(array) and _fits(array, known, account))
@@ -134,7 +134,7 @@ def _chosen(scopes: dict[str, Arrays], account: Account) -> list[Block]:
     account.notes.append(f"array {listed(chosen)}")
     account.leave_out("arrays", (name for name in named if name not in chosen))
     account.leave_out("arrays", (name for name, size in unfit.items() if size >= layouts.FEWEST_BANDS))
-    if odd := [name for name in unfit if _ELEMENT.sub("", name) in series]:
+    if odd := [name for name, size in unfit.items() if size not in range(1, 10) and _ELEMENT.sub("", name) in series]:
         raise InputError(f"no wavelengths fit {listed(odd)}, though they fit the rest. Correct or delete that element.")
     members = [member for name in chosen for member in named[name]]
     has_ids = len(members) == 1 or all("id" in own[0].carried for _, own in members)

@@ -12,7 +12,7 @@ from skinsim.data.account import Account
 from skinsim.data.cells import GAP, NUMBER, Block, Rows, Sheet, end_to_end, held_block, id_column, numbers_in
 from skinsim.data.grid import covers
 from skinsim.data.layouts import headings
-from skinsim.data.layouts.headings import Bands, is_count, is_monotonic, is_sweep, series_in, unnamed_column
+from skinsim.data.layouts.headings import Bands, is_count, is_even, is_monotonic, is_sweep, series_in, unnamed_column
 from skinsim.data.layouts.rows import in_rows, rows_block
 from skinsim.data.layouts.upright import LAYOUT, Upright, chosen_columns
 from skinsim.data.quantities import check_settings
@@ -39,7 +39,7 @@ def find_blocks(sheet: Sheet, account: Account) -> list[Block]:
         if named or covers(table.wavelengths) or table.width < len(WAVELENGTHS):  # or they are ids: 101, 102
             return table.blocks(account)
     # A grid that is too short or too coarse is still a header, so that the refusal can say so.
-    if partial := [index for index, grids in series.items() if any(map(headings.is_even, grids))]:
+    if partial := [index for index, grids in series.items() if any(is_even(nm[:20]) for nm in grids)]:
         return [in_rows(sheet, max(partial, key=lambda index: sum(map(bool, rows[index]))), account)]
     place = unnamed_column(rows, scale=1000)
     if place and grid_for(len(rows[place.start]), account) is None and (table := Upright(sheet, place)).scale > 1:
@@ -58,7 +58,10 @@ def assumed_grid(count: int, account: Account, what: str, may_assume: bool = Tru
     if count < FEWEST_BANDS:
         raise InputError(f"it holds no spectra: no wavelengths are named, and {count} {what} are too few for bands.")
     if (grid := grid_for(count, account)) is None or (account.wavelengths is None and not may_assume):
-        raise InputError(f"its {count:,} {what} have no wavelengths. Add those, or give --wavelengths START:STOP:STEP.")
+        raise InputError(
+            f"it has {count:,} {what} and no wavelengths for them. "
+            f"Add those, or give --wavelengths START:STOP:STEP for exactly {count:,} bands."
+        )
     account.used.add("--wavelengths")
     account.notes.append(f"wavelengths {'assumed from their number' if account.wavelengths is None else 'given'}")
     return grid
