@@ -99,6 +99,7 @@ READ = {
     "counts beside R": ("nm,Sample,Dark,Reference,R\n" + down(NM, A * 200, A * 0 + 900, A * 0 + 2e4, A), [A]),
     "a simulator's Rd and Tt": ("nm,Rs,Rd,Tt,mua\n" + down(NM, A * 0 + 3, A, A / 2, B), [A]),
     "a mean among samples": ("nm,a,b,mean\n" + down(NM, A, B, (A + B) / 2), [A, B, (A + B) / 2]),
+    "tones with their mean and spread": ("nm,white,dark,mean,sd\n" + down(NM, *SKIN), SKIN[:3]),
     "numbered by pandas": ("nm,Reflectance,Reflectance.1\n" + down(NM, A, B), [A, B]),
     "two separators": ("".join(f"{nm}, {a}\t{nm}, {b}\n" for nm, a, b in zip(NM, A, B, strict=True)), [A, B]),
     "two separators under names": ("nm;a,b\n" + down(NM, A, B).replace("0,", "0;"), [A, B]),

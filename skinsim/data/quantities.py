@@ -20,7 +20,8 @@ NAMES = {
     "other": ("counts, wavenumber, illuminant, mua, mus, k-m, k/s, f r", "specular, rs, rsp"),
 }
 READABLE = ("reflectance", "diffuse", "processed", "unspecified")  # best first; ISSA includes the specular component
-_RAW = {"raw", "sample", "dark", "white", "ref", "reference"}  # beside a quantity, these are what it was made from
+_RIVALS = ("absorbance", "transmittance", "emission")
+_RAW = {"raw", "sample", "dark", "white", "ref", "reference"}  # beside a rival, these are what it was made from
 _KINDS = {name: kind for kind, lists in NAMES.items() for names in lists if names for name in names.split(", ")}
 _CERTAIN = {name for names, _ in NAMES.values() if names for name in names.split(", ")}
 _SPELLINGS = (
@@ -75,7 +76,8 @@ def choose(names: Iterable[str], account: Account, what: str, may_be_samples: bo
     if all(map(kind_of, names)):
         if len(names) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in names):  # they may be initials
             raise unsettled(names, what)
-        names = [name for name in names if _spelt(name) not in _RAW or set(map(kind_of, names)) <= set(READABLE)]
+        if all(_spelt(name) in _RAW for name in names if kind_of(name) in READABLE):
+            names = [name for name in names if kind_of(name) in _RIVALS] or names
         for kind in ("absorbance",) * account.absorbance + READABLE:
             if best := [name for name in names if kind_of(name) == kind]:
                 return best
@@ -106,7 +108,7 @@ def check_settings(rows: Iterable[list[str]], heading: str, account: Account) ->
     """Refuse numbers that a title or setting, such as `Technique: Absorbance`, says are not reflectance."""
     if is_certain(heading, "reflectance", "diffuse"):
         return
-    others = ("transmittance", "emission") if account.absorbance else ("transmittance", "emission", "absorbance")
+    others = _RIVALS[1:] if account.absorbance else _RIVALS
     lines = (f"{' '.join(row)}, {''.join(row[1:2])}" for row in rows)  # a value ends its line, or follows its key
     for line in (line for line in lines if "refl" not in line.lower()):
         for part in re.split(r"[,;(\[]|\s\w+:", re.sub(r"(?i)\b(mode|spectr(a|um)|data|scan)\b", "", line)):

@@ -297,8 +297,7 @@ def _tabbed_sets(data: str, width: int) -> list[str]:
         return lines
     sets = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
     if max(map(len, sets)) < width:
-        flat = [cell for line in sets for cell in line]
-        if len(flat) % width:
+        if len(flat := list(chain(*sets))) % width:
             raise InputError(f"the CGATS table's {len(flat):,} cells do not fill sets of {width}. Export it again.")
         return list(map("\t".join, batched(flat, width)))
     return list(map("\t".join, sets))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from skinsim.core.errors import InputError
 from skinsim.data import cells, layouts
@@ -52,8 +53,6 @@ def _holds_spectra(sheet: cells.Sheet, account: Account) -> bool:
 
 def open_sheets(path: Path) -> tuple[dict[str, cells.Sheet], list[str]]:
     """The visible worksheets, and the names of the hidden ones."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     refuse_past_limits(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
