@@ -214,3 +214,11 @@ def test_plot_copes_with_a_late_start_or_nothing_valid_and_is_refused_before_any
             assert Path(f"{command}-{name}.png").read_bytes().startswith(b"\x89PNG")
     assert main(["check", "spectra.csv", "--plot", "spectra.csv"]) == 2
     assert not Path("spectra-verdicts.csv").exists()
+
+
+def test_python_takes_a_folder_whose_files_start_at_different_wavelengths(faces):
+    Path("mixed").mkdir()
+    faces[BANDS][:3].to_csv("mixed/a.csv", index=False)
+    faces[BANDS[2:]][3:5].to_csv("mixed/b.csv", index=False)
+    for table in (skinsim.check("mixed"), skinsim.fit("mixed")):
+        assert table["verdict"].tolist() == ["accepted"] * 5 and table.index.tolist() == list(range(5))

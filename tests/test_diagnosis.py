@@ -3,7 +3,7 @@ import pytest
 import skinsim
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import BANDS
-from skinsim.simulators.paired_runs import require_pairs
+from skinsim.paper.study import require_pairs
 from skinsim.simulators.parameters import parameters_of
 
 

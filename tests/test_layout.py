@@ -47,3 +47,11 @@ def test_help_loads_no_numerical_library():
     script = "import sys, skinsim.cli; skinsim.cli._parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "pandas", "sklearn"} & set(loaded)
+
+
+def test_the_chapters_use_documented_names_alone():
+    docs = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    code = " ".join(chapter.read_text(encoding="utf-8") for chapter in (ROOT / "notebooks").glob("*.qmd"))
+    used = {*re.findall(r"\b(?:skinsim|study|plots|impostors)\.([a-zA-Z]\w+)", code), *skinsim.__all__}
+    assert sorted(name for name in used if not re.search(rf"[`.]{name}\b", docs)) == []
+    assert set(re.findall(r"from (skinsim\.\w+)", code)) == {"skinsim.paper"}

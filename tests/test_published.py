@@ -2,20 +2,26 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import skinsim
 from skinsim.core.errors import InputError
 from skinsim.evaluation.metrics import roc
 from skinsim.paper import published
+from skinsim.paper.chapters import SOURCES
 from skinsim.paper.study import Study
+from skinsim.render import qmd
 from skinsim.settings import Settings
 
 
 def test_every_published_figure_is_reproduced(tmp_path):
     study = Study(Settings(), tmp_path)
-    table = published.reproduction(study)
+    notebook = {name: getattr(skinsim, name) for name in skinsim.__all__}
+    notebook |= {"np": np, "study": study, "settings": study.settings, "store": study.store}
+    for cell in qmd.read(SOURCES / "notebooks" / "_reproduction.qmd", SOURCES):
+        exec(cell.code, notebook)
+    table = published.beside_published(notebook["ours"])
     assert len(table) == 39
     assert table["within"].all(), table[~table["within"]]
     assert published.departures_from_published(study) == []
-
 
 
 @pytest.mark.parametrize(

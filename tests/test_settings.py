@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from skinsim import BVCM, InputError, fit_filter, generate
-from skinsim.cli.report_settings import parameter_table, read_parameters
+from skinsim.cli.report import parameter_table, read_parameters
 from skinsim.fitting import unfitted_filter
 from skinsim.settings import Settings
 

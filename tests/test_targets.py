@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import skinsim
+from skinsim.core.colorimetry import colour
 from skinsim.core.indices import TONES, tone_class
 from skinsim.core.people import assign_folds, people
 from skinsim.core.shape import is_clean
@@ -11,10 +12,24 @@ from skinsim.core.spectra import BANDS, as_array, as_table
 from skinsim.data.outside import load_earth_materials, load_nist
 from skinsim.evaluation.baselines import AblatedFilter
 from skinsim.evaluation.corruptions import wavelength_shift
-from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES, colour_samples
+from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
 from skinsim.evaluation.validation import cross_validate
 
 NOISE, CURVES = (0.1, 0.3, 0.5, 1, 1.5), BENT_CURVES | SMOOTH_CURVES
+
+
+def colour_samples():
+    """Measured paints, plastics, textiles and plants that ship with colour-science, in percent.
+
+    They are the CIE 2017 fidelity samples less its two of real skin, the CQS samples and a ColorChecker.
+    """
+    fidelity = colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)).to_sds()
+    samples = [
+        *(sample for number, sample in enumerate(fidelity, 1) if number not in (15, 18)),
+        *colour.quality.SDS_VS["NIST CQS 9.0"].values(),
+        *colour.SDS_COLOURCHECKERS["BabelColor Average"].values(),
+    ]
+    return 100 * np.array([np.interp(skinsim.WAVELENGTHS, sample.wavelengths, sample.values) for sample in samples])
 
 
 @pytest.fixture(scope="module")

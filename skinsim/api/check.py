@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from skinsim.api.filters import reference_and_filter
-from skinsim.api.inputs import READING_SETTINGS, given_spectra
+from skinsim.api.inputs import READING_SETTINGS, given_chunks
 from skinsim.core.spectra import Spectra
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.fitting import settings_behind
@@ -22,5 +22,5 @@ def check_settings(method: str, options: Mapping[str, Any]) -> Settings:
 def check(spectra: Spectra | Path | str, method: str = DEFAULT_METHOD, **options: Any) -> pd.DataFrame:
     """The table that `skinsim check` writes, for a file, or for an (n, 31) array or table in percent."""
     settings = check_settings(method, options)
-    spectra = given_spectra(spectra, settings)
-    return reference_and_filter(method, settings)[1].explain(spectra, check_units=False)
+    chunks, detector = given_chunks(spectra, settings), reference_and_filter(method, settings)[1]
+    return pd.concat(detector.explain(chunk, check_units=False) for chunk in chunks)

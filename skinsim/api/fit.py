@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from skinsim.api.filters import reference_and_filter
-from skinsim.api.inputs import READING_SETTINGS, given_spectra
+from skinsim.api.inputs import READING_SETTINGS, given_chunks, given_spectra
 from skinsim.core.errors import InputError
 from skinsim.core.spectra import Spectra, as_array
 from skinsim.filters.registry import DEFAULT_METHOD
 from skinsim.filters.verdicts import carried_columns, with_columns
 from skinsim.fitting import settings_behind
-from skinsim.models.pigment_fit import PigmentFit, undetermined
+from skinsim.models.pigment_fit import PigmentFit
 from skinsim.settings import Settings
 
 FIT_SETTINGS = READING_SETTINGS | settings_behind(DEFAULT_METHOD)
@@ -27,7 +27,6 @@ def fitter(
     emulated = None
     if simulator is not None:
         from skinsim.simulators.emulated import EmulatedSimulator
-        from skinsim.simulators.emulator import warp
 
         runs = pd.DataFrame(given_spectra(simulator, Settings()))
         try:
@@ -41,15 +40,7 @@ def fitter(
     def fitted(spectra: Spectra) -> pd.DataFrame:
         values = as_array(spectra, fewer_bands=emulated is None)
         usable = (values.max(axis=1) > 0) & (np.abs(values).max(axis=1) < 100)  # noise may take a dark band below 0
-        if emulated is None:
-            table = PigmentFit(values.shape[1]).fit(values[usable])
-        else:
-            table = emulated.fit(values[usable])
-            # In the emulator's own coordinates, since an SD in the user's units grows with a skewed parameter.
-            warped = warp(emulated.space.to_unit(table), emulated.emulator.bends)
-            variances = emulated.covariance(warped, table["misfit"].to_numpy()).diagonal(0, 1, 2)
-            shares = pd.DataFrame(np.sqrt(variances) / emulated.runs.std(axis=0), columns=list(emulated.space.axes))
-            table["undetermined"] = undetermined(shares)
+        table = (emulated or PigmentFit(values.shape[1])).fit(values[usable])
         verdicts = detector.explain(spectra, check_units=False)[["id", "verdict", "reason"]]
         table = table.set_axis(np.flatnonzero(usable)).reindex(range(len(values))).set_axis(verdicts.index)
         return with_columns(with_columns(verdicts, table), carried_columns(spectra))
@@ -68,5 +59,5 @@ def fit(
     `simulator` holds the runs of a model to fit in place of the built-in one, and `inputs` names its parameters.
     """
     settings = Settings.checked(options).limited_to(FIT_SETTINGS, "fit")
-    spectra = given_spectra(pd.DataFrame([spectra]) if getattr(spectra, "ndim", 2) == 1 else spectra, settings)
-    return fitter(simulator, inputs, settings)(spectra)
+    chunks = given_chunks(pd.DataFrame([spectra]) if getattr(spectra, "ndim", 2) == 1 else spectra, settings)
+    return pd.concat(map(fitter(simulator, inputs, settings), chunks))

@@ -1,5 +1,6 @@
 """Spectra as Python callers give them: a path, an array or a table."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,13 @@ def given_spectra(spectra: Spectra | Path | str, settings: Settings, parameters:
         (joined,) = Parameters(beside).joined([table.reset_index(drop=True)], has_ids=ids is not None)
         table = joined.set_axis(table.index)
     return with_offset(table, settings.offset)
+
+
+def given_chunks(spectra: Spectra | Path | str, settings: Settings) -> Iterable[Spectra]:
+    """The same a part at a time, so that a folder's files may start at different wavelengths."""
+    if isinstance(spectra, Path | str):
+        return open_file(Path(spectra), settings).chunks()
+    return [given_spectra(spectra, settings)]
 
 
 def _with_named_bands(spectra: Spectra, bands: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from skinsim.api.filters import user_cache
-from skinsim.api.inputs import READING_SETTINGS, given_spectra, open_file
+from skinsim.api.inputs import READING_SETTINGS, given_chunks
 from skinsim.core.errors import InputError
 from skinsim.core.people import people
 from skinsim.core.spectra import Array, Spectra, as_array
@@ -81,12 +81,6 @@ def _named(sets: tuple[Any, ...]) -> list[tuple[str, Source]]:
     return [(str(source if isinstance(source, Path | str) else place), source) for place, source in enumerate(sets, 1)]
 
 
-def _chunks(source: Source, settings: Settings) -> Iterable[Spectra]:
-    if isinstance(source, Path | str):
-        return open_file(Path(source), settings).chunks()
-    return [given_spectra(source, settings)]
-
-
 def score(*sets: Source | list[Source] | Mapping[str, Source], **options: Any) -> pd.DataFrame:
     """The table that `skinsim score` writes, for files, or for (n, 31) arrays or tables in percent.
 
@@ -95,5 +89,5 @@ def score(*sets: Source | list[Source] | Mapping[str, Source], **options: Any) -
     if not (named := _named(sets)):
         raise InputError("Give at least one file, array or table to score.")
     settings = score_settings(options, len(named))
-    samples = [(name, sample_of(name, _chunks(source, settings))) for name, source in named]
+    samples = [(name, sample_of(name, given_chunks(source, settings))) for name, source in named]
     return reference_and_scores(samples, settings)[1]

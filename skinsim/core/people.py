@@ -5,7 +5,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array, Seed, Spectra, as_array
+
+
+def subjects_of(spectra: Spectra, groups: Array | None) -> Array | None:
+    """Whose each record is: `groups`, or else a `subject` column, if there is either."""
+    if groups is None and isinstance(spectra, pd.DataFrame):
+        groups = spectra.get("subject")
+    if groups is not None and np.shape(groups) != (len(spectra),):
+        raise InputError(f"groups must name one person for each of the {len(spectra)} spectra.")
+    return None if groups is None else np.asarray(groups)
 
 
 def people(spectra: Spectra, subjects: Array | None = None) -> Array:
@@ -14,9 +24,7 @@ def people(spectra: Spectra, subjects: Array | None = None) -> Array:
     Subjects who share an identical spectrum count as one person, so that no copy ends up on both sides
     of a split. A record without a subject is its own person.
     """
-    values = as_array(spectra)
-    if subjects is None and isinstance(spectra, pd.DataFrame):
-        subjects = spectra.get("subject")
+    values, subjects = as_array(spectra), subjects_of(spectra, subjects)
     spectrum = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
     if subjects is None:
         return spectrum

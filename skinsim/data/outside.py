@@ -1,4 +1,4 @@
-"""Measurements from outside ISSA, for evaluation only: nothing in skinsim is fitted to them or tuned on them."""
+"""Measurements from outside ISSA, for evaluation. Nothing is fitted to them, but they were in view in design."""
 
 import pandas as pd
 

@@ -16,15 +16,10 @@ def _signs(values: Array, rng: Generator) -> Array:
     return rng.choice([-1.0, 1.0], (len(values), 1))
 
 
-def with_bump(values: Array, centre: Array | float, height: Array | float) -> Array:
-    """Spectra times a Gaussian bump with an SD of 10 nm; `height` is a share of the reflectance."""
-    return values * (1 + np.reshape(height, (-1, 1)) * np.exp(-0.5 * ((WAVELENGTHS - centre) / 10) ** 2))
-
-
 def bump(values: Array, size: float, rng: Generator) -> Array:
     """A Gaussian peak or dip of 15% of the reflectance, with an SD of 10 nm, centred within 430-670 nm."""
     centres = rng.uniform(430, 670, (len(values), 1))
-    return with_bump(values, centres, 0.15 * size * _signs(values, rng))
+    return values * (1 + 0.15 * size * _signs(values, rng) * np.exp(-0.5 * ((WAVELENGTHS - centres) / 10) ** 2))
 
 
 def band_noise(values: Array, size: float, rng: Generator) -> Array:

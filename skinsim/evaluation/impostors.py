@@ -51,19 +51,3 @@ BENT_CURVES: dict[str, Callable[[Spectra], Array]] = {
 def two_steps(spectra: Spectra) -> Array:
     """The best impostor that a search has found: on log R, a parabola that steps up after both of blood's bands."""
     return np.exp(fit_curves(np.log(as_array(spectra)), 2, [[sigmoid(450, 3), sigmoid(590, 10)]]))
-
-
-def colour_samples() -> Array:
-    """Measured paints, plastics, textiles and plants that ship with colour-science, in percent.
-
-    They are the CIE 2017 fidelity samples less its two of real skin, the CQS samples and a ColorChecker.
-    """
-    from skinsim.core.colorimetry import colour  # slow to import
-
-    fidelity = colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)).to_sds()
-    samples = [
-        *(sample for number, sample in enumerate(fidelity, 1) if number not in (15, 18)),
-        *colour.quality.SDS_VS["NIST CQS 9.0"].values(),
-        *colour.SDS_COLOURCHECKERS["BabelColor Average"].values(),
-    ]
-    return 100 * np.array([np.interp(WAVELENGTHS, sample.wavelengths, sample.values) for sample in samples])

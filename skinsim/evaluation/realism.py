@@ -1,10 +1,8 @@
-"""Whether generated spectra pass for real ones, without being copies of them.
-
-scikit-learn's parts load inside the functions: they are slow to import, and a run with checkpoints needs none.
-"""
+"""Whether generated spectra pass for real ones, without being copies of them."""
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from skinsim.core.people import assign_folds
 from skinsim.core.spectra import Array, Spectra, as_array
@@ -22,7 +20,7 @@ def discrimination_auc(real: Array, real_people: Array, generated: Array, owners
     as colour. Cross-validation keeps together the records of each of `real_people`, and of each of `owners`.
     No `real` record may have trained the generator: that would bias the AUC downwards.
     """
-    from sklearn.decomposition import PCA
+    from sklearn.decomposition import PCA  # slow to import, and a run with checkpoints needs none of these
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -38,9 +36,7 @@ def discrimination_auc(real: Array, real_people: Array, generated: Array, owners
 
 def nearest_distances(spectra: Spectra, training: Spectra) -> Array:
     """The Euclidean distance, in points of reflectance, from each spectrum to the nearest training record."""
-    from sklearn.neighbors import NearestNeighbors
-
-    return NearestNeighbors(n_neighbors=1).fit(as_array(training)).kneighbors(as_array(spectra))[0][:, 0]
+    return KDTree(as_array(training)).query(as_array(spectra))[0]
 
 
 def realism(

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skinsim.core.constraints import check_parameters
-from skinsim.core.errors import InputError
 from skinsim.core.indices import density_gap, greens, reds
+from skinsim.core.people import subjects_of
 from skinsim.core.spectra import BANDS, Array, Spectra, as_array, as_percent, as_reference, is_physical, own_ids
 from skinsim.core.threads import in_blocks, one_thread
 from skinsim.filters.verdicts import VERDICTS, carried_columns, unphysical_reasons, with_columns
@@ -58,12 +58,8 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
         """Learn from measured spectra. `groups`, or else a `subject` column, says whose each record is."""
         check_parameters(self)
         values = as_reference(X, self.minimum_records)
-        if groups is None and isinstance(X, pd.DataFrame):
-            groups = X.get("subject")
-        if groups is not None and np.shape(groups) != (len(values),):
-            raise InputError(f"groups must name one person for each of the {len(values)} spectra.")
         with one_thread():
-            self._fit(values, None if groups is None else np.asarray(groups))
+            self._fit(values, subjects_of(X, groups))
         self.n_features_in_ = len(BANDS)
         return self
 
@@ -73,10 +69,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def decision_function(self, X: Spectra) -> Array:
         """The score, shifted so that zero is the lowest value accepted."""
-        return self.margins(as_percent(X, self.takes_fewer_bands))
-
-    def margins(self, values: Array) -> Array:
-        """`decision_function`, for an array already known to be in percent."""
+        values = as_percent(X, self.takes_fewer_bands)
         return self._scores_in_blocks(values)["score"] - self._on_bands(values.shape[1]).offset_
 
     def predict(self, X: Spectra) -> Array:
@@ -85,7 +78,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def accepts(self, values: Array) -> Array:
         """Whether each spectrum is accepted, for an array already known to be in percent."""
-        return self.margins(values) >= 0
+        return self._scores_in_blocks(values)["score"] >= self._on_bands(values.shape[1]).offset_
 
     def verdicts(self, X: Spectra) -> pd.Categorical:
         """The verdicts alone, for spectra already known to be in percent: faster than `explain`."""

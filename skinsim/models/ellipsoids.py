@@ -24,9 +24,7 @@ class Ellipsoids(BaseEstimator):
         from sklearn.mixture import GaussianMixture  # slow to import, and not needed for scoring
 
         if len(points) < self.n_components:
-            raise InputError(
-                f"{self.n_components} mixture components need at least as many records, not {len(points)}."
-            )
+            raise InputError(f"{self.n_components} mixture components need as many records, not {len(points)}.")
         seed = self.random_state
         if isinstance(seed, np.random.Generator):  # scikit-learn takes only the older kind
             seed = np.random.RandomState(seed.bit_generator)

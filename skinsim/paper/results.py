@@ -45,15 +45,10 @@ def software_versions() -> dict[str, str]:
 
 def input_hashes(study: Study) -> dict[str, dict[str, str]]:
     """Name and SHA-256 of each input file; a folder's files are listed one by one."""
-    settings, hashes = study.settings, {}
-    paths = {
-        "reference": settings.reference or FILES / "issa.parquet",
-        "candidates": settings.candidates or FILES / "bioskin.parquet",
-    }
-    if study.baseline is not None:
-        paths["baseline"] = settings.baseline or FILES / "bioskin_swapped.parquet"
-    if settings.parameters:
-        paths["parameters"] = settings.parameters
+    paths, hashes = {"reference": FILES / "issa.parquet"}, {}
+    if study.shipped:
+        paths |= {"candidates": FILES / "bioskin.parquet", "baseline": FILES / "bioskin_swapped.parquet"}
+    paths |= {role: path for role, path in study.settings if isinstance(path, Path)}
     for role, path in paths.items():
         for file in files_of(path):
             key = f"{role}/{file.relative_to(path).as_posix()}" if path.is_dir() else role

@@ -1,15 +1,4 @@
-"""How a notebook starts: its parameters are checked, and become a study.
-
-Rules for a chapter, which hold under `skinsim report`, Jupyter, papermill and plain Quarto:
-
-- `{python} when(condition)`, as an inline expression alone on its line, opens a block that `:::` closes. If the
-  condition is false, the block is not shown and none of its cells or inline expressions run. Blocks can nest.
-- So what a block assigns may not exist after it. A block must not assign the variables of its own condition,
-  which a notebook tests anew for each cell.
-- The abstract (0-...) and the record (...-record) always run. They, and any other chapter, put what needs the work of
-  another under `when(session.ran("6-diagnosis"))`. A cross-reference to what was left out becomes plain words.
-- What belongs on the screen alone goes in `::: {.content-visible when-format="html"}`. Its cells still run.
-"""
+"""How a notebook starts: its parameters are checked, and become a study. docs/notebooks.md has a chapter's rules."""
 
 import atexit
 import os
@@ -27,7 +16,6 @@ from IPython.display import Markdown
 from platformdirs import user_cache_path
 
 from skinsim.paper.chapters import RECORD, chosen_chapters, is_called
-from skinsim.paper.chapters import chapter_names as chapter_names
 from skinsim.paper.study import Study
 from skinsim.plots.style import use_style
 from skinsim.settings import Settings

@@ -6,13 +6,12 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from skinsim.core.indices import EUMELANIN_CLASSES, eumelanin_class, melanin_index
+from skinsim.core.indices import melanin_index
 from skinsim.core.spectra import WAVELENGTHS, Array, Spectra, as_array, as_table
 from skinsim.plots import style
 from skinsim.plots.drawing import drawn_later
 
 MOST_CURVES = 300
-CLASS_RANGES = ("MI < 25", "MI 25–50", "MI 50–75", "MI 75–100", "MI ≥ 100")
 
 
 @drawn_later
@@ -53,10 +52,3 @@ def by_verdict(values: Array, verdicts: Array) -> dict[str, Array]:
         words = np.where(words, "accepted", "rejected")
     rarer = [verdict for verdict in ("undecided", "uncovered") if verdict in words]
     return {verdict.capitalize(): values[words == verdict] for verdict in ("accepted", "rejected", *rarer)}
-
-
-def by_class(values: Array) -> dict[str, Array]:
-    """Groups for `curves`: all spectra, then each eumelanin class."""
-    classes = eumelanin_class(melanin_index(values))
-    ranges = zip(EUMELANIN_CLASSES, CLASS_RANGES, strict=True)
-    return {"All": values} | {f"{name}, {span}": values[classes == name] for name, span in ranges}

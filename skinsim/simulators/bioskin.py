@@ -1,9 +1,5 @@
-"""The pretrained decoder of Meta's BioSkin (see data/files/CREDITS.md).
+"""The pretrained decoder of Meta's BioSkin (see data/files/CREDITS.md)."""
 
-`python -m skinsim.simulators.bioskin WEIGHTS.npz` rebuilds the shipped file from the network's full weights.
-"""
-
-import sys
 from collections.abc import Mapping
 from functools import cache
 
@@ -13,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from skinsim.core.errors import InputError
-from skinsim.core.spectra import BLOCK, WAVELENGTHS, Array, as_table
-from skinsim.data.bioskin import GRID, PARAMETERS
+from skinsim.core.spectra import BLOCK, Array, as_table
+from skinsim.data.bioskin import PARAMETERS
 from skinsim.data.issa import FILES
 
 DECODER = FILES / "bioskin_decoder.npz"
@@ -62,21 +58,3 @@ def _network() -> dict[str, Array]:
     with np.load(DECODER) as stored:
         network = dict(stored)
     return network | {name: network[name] * network[f"{name}_step"] for name in ("w2", "w3")}
-
-
-def _compact(weights: dict[str, Array]) -> dict[str, Array]:
-    """Only the outputs that reach the 31 bands, and the two large matrices as 16-bit multiples of a step."""
-    from scipy.signal import savgol_filter
-
-    once = savgol_filter(np.eye(len(GRID)), 15, 3, axis=0)
-    smoothing = (once @ once)[np.searchsorted(GRID, WAVELENGTHS)]
-    used = smoothing.any(axis=0)
-    compact = weights | {"w3": weights["w3"][used], "b3": weights["b3"][used], "smoothing": smoothing[:, used]}
-    for name in ("w2", "w3"):
-        compact[f"{name}_step"] = step = np.abs(compact[name]).max(axis=1, keepdims=True) / np.iinfo(np.int16).max
-        compact[name] = np.round(compact[name] / step).astype(np.int16)
-    return compact
-
-
-if __name__ == "__main__":
-    np.savez_compressed(DECODER, **_compact(dict(np.load(sys.argv[1]))))  # type: ignore[arg-type]

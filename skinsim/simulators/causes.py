@@ -111,10 +111,10 @@ def diagnose(inverter: Inverter, targets: Array, fits: Array, room: Array) -> tu
             fits = inverter.fit(targets - sizes @ patterns, best.fits, STEPS)
             remainders = targets - sizes @ patterns - inverter.model.predict(fits)
             size = effect.size(sizes, (sizes[2:] @ patterns[:, 2:] / midway).mean(axis=0))
-            is_better = misfit(remainders) < misfit(best.remainders)
-            best, damping = (
-                (_Attempt(fits, remainders, sizes, size), damping / 10) if is_better else (best, damping * 30)
-            )
+            if misfit(remainders) < misfit(best.remainders):
+                best, damping = _Attempt(fits, remainders, sizes, size), damping / 10
+            else:
+                damping *= 30
         return best
 
     as_given = _Attempt(fits, targets - inverter.model.predict(fits), np.zeros(2))

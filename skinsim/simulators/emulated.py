@@ -12,6 +12,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.spectra import Array, Seed
 from skinsim.core.threads import one_thread
 from skinsim.models.inversion import PULL, Inverter
+from skinsim.models.pigment_fit import undetermined
 from skinsim.simulators.conventions import denoised
 from skinsim.simulators.emulator import Emulator, unwarp, warp
 from skinsim.simulators.parameters import ParameterSpace, dependence, require_independence, usable_runs
@@ -75,7 +76,7 @@ class EmulatedSimulator:
 
     @one_thread()
     def fit(self, values: Array) -> pd.DataFrame:
-        """A row for each spectrum: each parameter, `<name>_sd` for each numeric one, and `misfit` in points."""
+        """A row for each spectrum: each parameter, `<name>_sd` for each numeric one, `misfit` and `undetermined`."""
         warped = self.confined(self.free_fits(values), values)
         misfit = rms(self.emulator.predict(warped) - values)
         step = np.sqrt(self.covariance(warped, misfit).diagonal(0, 1, 2))
@@ -85,7 +86,9 @@ class EmulatedSimulator:
         for (name, axis), sd in zip(self.space.axes.items(), sds.T, strict=True):
             if axis.levels.dtype == float:
                 table[f"{name}_sd"] = sd * np.ptp(axis.levels)
-        return table.assign(misfit=misfit)
+        # In the emulator's own coordinates, since an SD in the user's units grows with a skewed parameter.
+        shares = pd.DataFrame(step / self.runs.std(axis=0), columns=list(self.space.axes))
+        return table.assign(misfit=misfit, undetermined=undetermined(shares))
 
     def parameters(self, warped: Array) -> pd.DataFrame:
         """The user's columns."""
@@ -93,10 +96,8 @@ class EmulatedSimulator:
 
     def free_fits(self, targets: Array) -> Array:
         """The best warped parameters within the ranges, from the nearest run. A choice cannot slide, so try several."""
-        spectra, combination = (
-            self.emulator.predict(self.runs),
-            _numbered(self.runs * (self.is_choice & ~self.is_inert)),
-        )
+        spectra = self.emulator.predict(self.runs)
+        combination = _numbered(self.runs * (self.is_choice & ~self.is_inert))
         groups = [np.flatnonzero(combination == number) for number in range(min(combination.max() + 1, MOST_SEARCHED))]
         starts = np.array([rows[KDTree(spectra[rows]).query(targets)[1]] for rows in groups])
         ranking = np.argsort([rms(spectra[rows] - targets) for rows in starts], axis=0)[:MOST_COMBINATIONS]

@@ -270,9 +270,8 @@ def _misfits(simulator: EmulatedSimulator, targets: Array, weights: Array, gaps:
         by_band[tone] = np.average(gaps[0, rows], 0, weights[rows])
     by_band["rms"], doubts, _ = np.sqrt(np.average(gaps**2, 1, weights))
     by_band["emulator_error"] = np.maximum(doubts, simulator.beyond_noise(rms(simulator.errors.T)))
-    return pd.DataFrame(by_tone, dtype=float).T.rename_axis("tone"), pd.DataFrame(
-        by_band, pd.Index(WAVELENGTHS, name="nm")
-    )
+    bands = pd.Index(WAVELENGTHS, name="nm")
+    return pd.DataFrame(by_tone, dtype=float).T.rename_axis("tone"), pd.DataFrame(by_band, bands)
 
 
 def _ranges(simulator: EmulatedSimulator, parameters: pd.DataFrame) -> pd.DataFrame:

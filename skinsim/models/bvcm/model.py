@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from skinsim.core.constraints import Count, Positive, RandomState, check_parameters
 from skinsim.core.errors import InputError
 from skinsim.core.indices import erythema_index, index_bands, melanin_index
-from skinsim.core.people import people
+from skinsim.core.people import people, subjects_of
 from skinsim.core.shape import inverse_logit, logit
 from skinsim.core.spectra import BLOCK, WAVELENGTHS, Array, Seed, Spectra, as_array, as_percent, as_reference
 from skinsim.core.threads import one_thread
@@ -95,9 +95,7 @@ class BVCM(BaseEstimator):
         if len(set(self.terms_)) < len(self.terms_):
             raise InputError(f"Two terms share a name ({', '.join(self.terms_)}). Rename the column, or leave it out.")
         values, extra = as_reference(X, minimum=max(10, len(self.terms_) + 2)), self._encoded(table)
-        groups = table.get("subject") if groups is None else groups
-        if groups is not None and np.shape(groups) != (len(values),):
-            raise InputError(f"groups must name one person for each of the {len(values)} spectra.")
+        groups = subjects_of(X, groups)
 
         scaled, to_units = standardised(extra, len(self.terms_))
         problem, data = self.problem(), self.statistics(values, scaled)
@@ -220,10 +218,7 @@ class BVCM(BaseEstimator):
 
         def worst(draws: Array) -> dict[str, float]:
             r_hat = array_stats.rhat(draws, chain_axis=0, draw_axis=1) if self.chains > 1 else np.nan
-            return {
-                "r_hat": np.max(r_hat),
-                "ess_bulk": np.min(array_stats.ess(draws, chain_axis=0, draw_axis=1)),
-            }
+            return {"r_hat": np.max(r_hat), "ess_bulk": np.min(array_stats.ess(draws, chain_axis=0, draw_axis=1))}
 
         return pd.DataFrame({name: worst(draws) for name, draws in self.posterior_.items()}).T
 
