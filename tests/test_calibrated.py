@@ -21,7 +21,7 @@ from skinsim.models.instruments import instrument_covariance
 
 
 def with_bump(values, centre, height):
-    return values * (1 + height * np.exp(-0.5 * ((skinsim.WAVELENGTHS - centre) / 10) ** 2))
+    return values * (1 + height * np.exp(-0.5 * ((WAVELENGTHS - centre) / 10) ** 2))
 
 
 @pytest.fixture(scope="module")

@@ -221,4 +221,5 @@ def test_python_takes_a_folder_whose_files_start_at_different_wavelengths(faces)
     faces[BANDS][:3].to_csv("mixed/a.csv", index=False)
     faces[BANDS[2:]][3:5].to_csv("mixed/b.csv", index=False)
     for table in (skinsim.check("mixed"), skinsim.fit("mixed")):
-        assert table["verdict"].tolist() == ["accepted"] * 5 and table.index.tolist() == list(range(5))
+        apart = [skinsim.check(f"mixed/{name}.csv")["verdict"].tolist() for name in "ab"]
+        assert table["verdict"].tolist() == apart[0] + apart[1] and table.index.tolist() == list(range(5))

@@ -81,7 +81,7 @@ SECOND = f"""
 # Two {{#sec-two}}
 
 {cell("total = study.store.call('total', sum, (1, 2))")}
-Total `{{python}} total` of `{{python}} listing(session.chapter_names())`.
+Total `{{python}} total` of `{{python}} listing(session.chosen_chapters(None))`.
 """
 ALONE = cell("assert 'left_behind' not in globals()")
 DOCUMENTED = (Path(__file__).parents[1] / "docs" / "notebooks.md").read_text(encoding="utf-8").split("````")[1]

@@ -94,8 +94,9 @@ class Scorer(BaseEstimator):
         quiet, noise = denoised(sample.values, LEAST_NOISE)
         smooth = self._without_ripple(quiet, gauge := NoiseGauge().fit(records))
         given = sample.values[distinct := are_distinct(smooth, noise)]
-        surface, passband = self._conventions(smooth[distinct][:MOST_TRIED], given, balls)
-        values = self._without_ripple(converted(smooth, surface, passband), gauge)  # blurring leaves a trace
+        ripple = smooth @ gauge.directions_ @ gauge.directions_.T  # one that stayed must not be blurred away
+        surface, passband = self._conventions((smooth - ripple)[distinct][:MOST_TRIED], given, balls)
+        values = self._without_ripple(converted(smooth - ripple, surface, passband) + ripple, gauge)  # blur leaves some
 
         tallies = self._tallies(values, distinct.cumsum() - 1, [distinct, sample.times])
         inside = balls.count(values[distinct])
