@@ -17,6 +17,7 @@ from skinsim.core.people import held_out, people
 from skinsim.core.spectra import WAVELENGTHS, as_array, as_table
 from skinsim.data.outside import load_nist
 from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
+from skinsim.models.noise import NoiseGauge
 from skinsim.simulators import score as scoring
 from skinsim.simulators.conventions import converted, denoised
 from skinsim.simulators.reach import Neighbourhoods
@@ -177,7 +178,9 @@ def test_measures_against_their_definitions(scorer, monkeypatch):
     values = physical(1500)
     values = values[are_distinct(values, 0)]
     table, balls = scorer.score(values).table.set_index("tone"), scorer.balls_
-    values = converted(values, *table.loc["all", ["surface", "passband"]])
+    rough = NoiseGauge().fit(scorer.records_).directions_  # never blurred
+    ripple = values @ rough @ rough.T
+    values = converted(values - ripple, *table.loc["all", ["surface", "passband"]]) + ripple
     inside = cdist(balls.centres_, values @ balls.axes_) <= balls.radii_[:, None]
     for tone, records in zip(TONES, balls.weights_.T > 0, strict=True):
         own = tone_class(values) == tone

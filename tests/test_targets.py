@@ -48,6 +48,7 @@ def verdicts(request, issa, skin):
     of_all |= {f"fakes {size}": skinsim.make_fakes(real, amplitude=size, seed=rng) for size in (1, 0.5)}
     of_sample = {name: curve(values) for name, curve in CURVES.items()}
     of_sample["scaled fakes"] = skinsim.make_fakes(values, amplitude=brightness / 2, seed=rng)
+    of_sample["two steps"] = skinsim.impostors.two_steps(values)
     of_sample["shifted"] = wavelength_shift(values, 1, rng)
 
     trials = {"real": skin, "uncleaned": issa}
@@ -69,7 +70,7 @@ def shares(verdicts, *groups, verdict="accepted"):
 def test_real_skin_is_accepted_at_every_tone_and_site(verdicts):
     overall = shares(verdicts)
     assert overall[["real", "uncleaned"]].tolist() == pytest.approx([0.97, 0.96], abs=0.005)
-    assert shares(verdicts, "tone")["real"].min() == pytest.approx(0.925, abs=0.02)
+    assert shares(verdicts, "tone")["real"].min() == pytest.approx(0.935, abs=0.02)
     assert shares(verdicts, "site")["real"].min() == pytest.approx(0.92, abs=0.015)
     assert overall["NIST"] >= 0.96
 
@@ -83,7 +84,7 @@ def test_an_unseen_labs_skin_is_accepted(issa, skin):
 
 def test_noise_withholds_a_verdict_rather_than_rejecting_skin(verdicts):
     overall = shares(verdicts)
-    assert overall[["noise 0.3", "noise 0.5", "noise 1.5"]].tolist() == pytest.approx([0.933, 0.9, 0], abs=0.01)
+    assert overall[["noise 0.3", "noise 0.5", "noise 1.5"]].tolist() == pytest.approx([0.935, 0.9, 0], abs=0.01)
     assert shares(verdicts, "tone", verdict="rejected")[[f"noise {sd}" for sd in NOISE]].max() <= 0.08
     assert shares(verdicts, verdict="rejected")["noisy earth"] >= 0.92
 
@@ -95,6 +96,11 @@ def test_what_is_not_skin_is_not(verdicts):
     assert by_tone["shifted"].max() <= 0.02
     assert overall["fakes 1"] <= 0.001 and overall["fakes 0.5"] <= 0.05
     assert by_tone["scaled fakes"].max() <= 0.07 + 0.015  # the standard error among the darkest tone's records
+
+
+def test_the_stated_limits_are_true(verdicts):
+    assert shares(verdicts, "tone")["two steps"].tolist() == pytest.approx([0.41, 0.71, 0.9, 0.93], abs=0.06)
+    assert shares(verdicts, "tone", verdict="undecided")["noise 0.3", TONES[-1]] == pytest.approx(0.67, abs=0.07)
 
 
 @pytest.mark.parametrize("start", [420, 450])
