@@ -58,4 +58,12 @@ def fit() -> Iterator[Row]:
         np.save("spectra.npy", candidates(count))
         run = watched([*SKINSIM, "fit", "spectra.npy", "-o", "fit.parquet"])
         cost = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB"
-        yield Row("The command `fit`", f"{count:,} rows", cost, "", "", "under 1 GiB", run.megabytes < 1024)
+        yield Row(
+            "The command `fit`",
+            "one row" if count == 1 else f"{count:,} rows",
+            cost,
+            "",
+            "",
+            "under 1 GiB",
+            run.megabytes < 1024,
+        )

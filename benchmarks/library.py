@@ -47,10 +47,10 @@ def scoring() -> Iterator[Row]:
         "GaussianMixture": (GaussianMixture(detectors["calibrated"].n_components, random_state=0).fit(values), 2),
     }
     for count in (10_000, 1_000_000):
-        judged = candidates(count)
-        ours = {name: seconds(partial(detector.score_samples, judged)) for name, detector in detectors.items()}
+        judged, repeats = candidates(count), 41 if count == 10_000 else 3
+        ours = {name: seconds(partial(detector.score_samples, judged), repeats) for name, detector in detectors.items()}
         for name, (model, large_target) in peers.items():
-            peer = seconds(partial(model.score_samples, judged), 3)
+            peer = seconds(partial(model.score_samples, judged), repeats)
             target = 1 if (name, count) == ("GaussianMixture", 10_000) else large_target
             for method, time in ours.items():
                 figures = f"{time:.3f} s", f"{peer:.3f} s", f"{peer / time:.1f}×"

@@ -97,3 +97,8 @@ def test_the_curves_are_least_squares_fits(faces):
     assert SMOOTH_CURVES["parabola"](values) == pytest.approx(np.array(parabolas))
     sigmoid = 5 + 30 / (1 + np.exp((590 - WAVELENGTHS[None]) / 15))
     assert SMOOTH_CURVES["sigmoid"](sigmoid) == pytest.approx(sigmoid)
+
+
+def test_with_no_part_left_out_the_ablated_filter_is_the_default(faces, bioskin):
+    whole, default = (kind().fit(faces[::4]).p_values(bioskin) for kind in (AblatedFilter, skinsim.CalibratedFilter))
+    assert np.array_equal(whole, default)

@@ -44,9 +44,9 @@ def one_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def in_blocks[T](function: Callable[[Array], T], values: Array) -> list[T]:
+def in_blocks[T](function: Callable[[Array], T], values: Array, most_rows: int = MOST_ROWS) -> list[T]:
     """The function of each block of rows, on as many threads as BLAS may use."""
-    blocks = np.array_split(values, max(ceil(len(values) / MOST_ROWS), 1))
+    blocks = np.array_split(values, max(ceil(len(values) / most_rows), 1))
     threads = min((library["num_threads"] for library in _libraries().select(user_api="blas").info()), default=1)
     with one_thread():
         if threads == 1 or len(blocks) == 1:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from skinsim.core.spectra import WAVELENGTHS, Array
+from skinsim.core.spectra import BLOCK, WAVELENGTHS, Array
 from skinsim.core.threads import in_blocks
 from skinsim.models.inversion import PULL, Inverter
 from skinsim.models.layered import PARAMETERS, reflectance
@@ -65,7 +65,8 @@ class PigmentFit:
 
     def fit(self, values: Array) -> pd.DataFrame:
         """A row for each spectrum in percent: `misfit`, each parameter, each one's `_sd`, and `undetermined`."""
-        warped, misfit, sds = map(np.concatenate, zip(*in_blocks(self._fit, values @ self.metric), strict=True))
+        blocks = in_blocks(self._fit, values @ self.metric, BLOCK)
+        warped, misfit, sds = map(np.concatenate, zip(*blocks, strict=True))
         natural, errors = _natural(warped), [MODEL_ERRORS.get(name, 0) for name in PRIORS]
         columns = np.c_[misfit, natural, np.hypot(sds, errors) * np.where(_IS_LOGGED, natural, 1)]
         table = pd.DataFrame(columns, columns=["misfit", *PRIORS, *(f"{name}_sd" for name in PRIORS)])
