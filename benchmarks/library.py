@@ -51,8 +51,8 @@ def scoring() -> Iterator[Row]:
         ours = {name: seconds(partial(detector.score_samples, judged), repeats) for name, detector in detectors.items()}
         for name, (model, large_target) in peers.items():
             peer = seconds(partial(model.score_samples, judged), repeats)
-            target = 1 if (name, count) == ("GaussianMixture", 10_000) else large_target
             for method, time in ours.items():
+                target = 1 if (method, name, count) == ("calibrated", "GaussianMixture", 10_000) else large_target
                 figures = f"{time:.3f} s", f"{peer:.3f} s", f"{peer / time:.1f}×"
                 yield Row(
                     f"Scoring, {method}, against {name}",

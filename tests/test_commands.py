@@ -223,3 +223,11 @@ def test_python_takes_a_folder_whose_files_start_at_different_wavelengths(faces)
     for table in (skinsim.check("mixed"), skinsim.fit("mixed")):
         apart = [skinsim.check(f"mixed/{name}.csv")["verdict"].tolist() for name in "ab"]
         assert table["verdict"].tolist() == apart[0] + apart[1] and table.index.tolist() == list(range(5))
+
+
+def test_the_readmes_command_prints_what_the_readme_shows(capsys):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    command, shown = re.search(r"```console\n\$ skinsim (.*?)\n(.*?)```", readme, re.DOTALL).groups()
+    name, file = command.split()
+    assert main([name, str(ROOT / file)]) == 0
+    assert capsys.readouterr().out.replace(str(ROOT / file), file) == shown
