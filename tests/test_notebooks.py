@@ -18,7 +18,10 @@ from nbformat import v4
 from tiny_paper import cell, contents, write_sources
 
 from skinsim.cli import main
+from skinsim.core.spectra import is_physical
+from skinsim.data.outside import load_nist
 from skinsim.paper.chapters import SOURCES, chapter_names
+from skinsim.paper.study import Study
 from skinsim.render import qmd
 from skinsim.render.notebooks import convert, write_notebooks
 from skinsim.settings import Settings
@@ -262,3 +265,16 @@ def test_no_block_changes_its_own_condition(name):
         if isinstance(block, qmd.Div) and block.condition:
             read = {node.id for node in ast.walk(ast.parse(block.condition)) if isinstance(node, ast.Name)}
             assert not read.intersection(names_set_by(block.children)), block.condition
+
+
+@pytest.mark.parametrize("columns", [{}, {"age": [20 + row * 7 % 50 for row in range(100)], "height": 170.5}])
+def test_measured_candidates_are_given_no_parameters(tmp_path, columns):
+    load_nist().drop(columns="subject").assign(**columns).to_csv(tmp_path / "people.csv", index=False)
+    study = Study(Settings(candidates=tmp_path / "people.csv"), tmp_path)
+    notebook = {"study": study, "settings": study.settings, "is_physical": is_physical}
+    cells = [node for node in qmd.walk(CHAPTERS["4-two-stage"] + CHAPTERS["6-diagnosis"]) if isinstance(node, qmd.Cell)]
+    for cell in cells:
+        if "study.simulator_parameters" in cell.code:
+            exec(cell.code, notebook)
+    assert notebook["inputs"].shape == (100, 0)
+    assert "no simulator's parameters" in notebook["found"]["refusal"]
