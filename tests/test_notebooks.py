@@ -273,8 +273,8 @@ def test_measured_candidates_are_given_no_parameters(tmp_path, columns):
     study = Study(Settings(candidates=tmp_path / "people.csv"), tmp_path)
     notebook = {"study": study, "settings": study.settings, "is_physical": is_physical}
     cells = [node for node in qmd.walk(CHAPTERS["4-two-stage"] + CHAPTERS["6-diagnosis"]) if isinstance(node, qmd.Cell)]
-    for cell in cells:
-        if "study.simulator_parameters" in cell.code:
-            exec(cell.code, notebook)
+    for node in cells:
+        if "study.simulator_parameters" in node.code:
+            exec(node.code, notebook)
     assert notebook["inputs"].shape == (100, 0)
     assert "no simulator's parameters" in notebook["found"]["refusal"]
