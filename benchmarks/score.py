@@ -17,7 +17,7 @@ from examples import kubelka_munk
 from skinsim.core.indices import tone_class
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import Array, as_array, as_table
-from skinsim.data.outside import load_nist
+from skinsim.data.reference import load_nist
 from skinsim.evaluation.impostors import BENT_CURVES
 from skinsim.simulators.conventions import converted
 

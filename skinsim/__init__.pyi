@@ -28,14 +28,14 @@ from .core.spectra import is_physical as is_physical
 from .data.bioskin import load_bioskin as load_bioskin
 from .data.bioskin import read_bioskin as read_bioskin
 from .data.issa import load_issa as load_issa
-from .data.outside import load_earth_materials as load_earth_materials
-from .data.outside import load_nist as load_nist
+from .data.reference import load_earth_materials as load_earth_materials
+from .data.reference import load_nist as load_nist
 from .data.tables import read_spectra as read_spectra
 from .data.writing import write_table as write_table
 from .evaluation import impostors as impostors
 from .evaluation.baselines import AblatedFilter as AblatedFilter
 from .evaluation.baselines import Baseline as Baseline
-from .evaluation.corruptions import CORRUPTIONS as CORRUPTIONS
+from .evaluation.fakes import CORRUPTIONS as CORRUPTIONS
 from .evaluation.fakes import make_fakes as make_fakes
 from .evaluation.metrics import fit_errors as fit_errors
 from .evaluation.metrics import roc as roc

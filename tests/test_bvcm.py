@@ -17,7 +17,7 @@ from skinsim.core.indices import melanin_index
 from skinsim.core.people import assign_folds, people
 from skinsim.core.shape import inverse_logit, logit
 from skinsim.core.spectra import BANDS, WAVELENGTHS, as_array, as_table
-from skinsim.data.outside import load_nist
+from skinsim.data.reference import load_nist
 from skinsim.evaluation.metrics import fit_errors
 from skinsim.models.bvcm import bases, jackknife
 from skinsim.models.bvcm.collapsed import Marginal, sample_collapsed

@@ -13,8 +13,7 @@ from skinsim.core.errors import InputError
 from skinsim.core.indices import CLASS_EDGES, melanin_index, tone_class
 from skinsim.core.people import held_out, people, person_weights
 from skinsim.core.spectra import WAVELENGTHS, as_array, as_table, is_physical
-from skinsim.evaluation.corruptions import CORRUPTIONS
-from skinsim.evaluation.fakes import make_fakes
+from skinsim.evaluation.fakes import CORRUPTIONS, make_fakes
 from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES, fit_curves, sigmoid
 from skinsim.filters.calibrated import CalibratedFilter
 from skinsim.models.instruments import instrument_covariance

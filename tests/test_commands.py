@@ -12,7 +12,7 @@ from skinsim.cli import main
 from skinsim.core.errors import InputError
 from skinsim.core.indices import melanin_index
 from skinsim.core.spectra import BANDS, as_array, with_offset
-from skinsim.data.outside import load_nist
+from skinsim.data.reference import load_nist
 from skinsim.filters.registry import METHODS
 from skinsim.generators import GENERATORS
 from skinsim.settings import Settings

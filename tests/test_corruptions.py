@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skinsim.core.spectra import WAVELENGTHS, as_array
-from skinsim.evaluation.corruptions import CORRUPTIONS
+from skinsim.evaluation.fakes import CORRUPTIONS
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from tiny_paper import cell, contents, write_sources
 
 from skinsim.cli import main
 from skinsim.core.spectra import is_physical
-from skinsim.data.outside import load_nist
+from skinsim.data.reference import load_nist
 from skinsim.paper.chapters import SOURCES, chapter_names
 from skinsim.paper.study import Study
 from skinsim.render import qmd

@@ -15,7 +15,7 @@ from skinsim.cli import main
 from skinsim.core.indices import TONES, tone_class
 from skinsim.core.people import held_out, people
 from skinsim.core.spectra import WAVELENGTHS, as_array, as_table
-from skinsim.data.outside import load_nist
+from skinsim.data.reference import load_nist
 from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
 from skinsim.models.noise import NoiseGauge
 from skinsim.simulators import score as scoring

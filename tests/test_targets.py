@@ -9,9 +9,9 @@ from skinsim.core.indices import TONES, tone_class
 from skinsim.core.people import assign_folds, people
 from skinsim.core.shape import is_clean
 from skinsim.core.spectra import BANDS, as_array, as_table
-from skinsim.data.outside import load_earth_materials, load_nist
+from skinsim.data.reference import load_earth_materials, load_nist
 from skinsim.evaluation.baselines import AblatedFilter
-from skinsim.evaluation.corruptions import wavelength_shift
+from skinsim.evaluation.fakes import wavelength_shift
 from skinsim.evaluation.impostors import BENT_CURVES, SMOOTH_CURVES
 from skinsim.evaluation.validation import cross_validate
 

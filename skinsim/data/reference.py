@@ -11,7 +11,7 @@ import pandas as pd
 from skinsim.core.errors import InputError
 from skinsim.core.shape import is_clean
 from skinsim.core.spectra import BANDS, Array, as_array, is_physical
-from skinsim.data.issa import SITES, load_issa
+from skinsim.data.issa import FILES, SITES, load_issa
 from skinsim.data.tables import read_spectra
 
 MOST_RECORDS = 200_000
@@ -53,6 +53,16 @@ class Reference:
             yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+
+
+def load_nist() -> pd.DataFrame:
+    """The inner forearms of 100 people (Cooksey, Allen and Tsai 2017), in percent."""
+    return pd.read_csv(FILES / "nist_forearms.csv")
+
+
+def load_earth_materials() -> pd.DataFrame:
+    """1,053 soils, roofs, roads and barks from earthlib, in percent."""
+    return pd.read_csv(FILES / "earth_materials.csv")
 
 
 def load_reference(

@@ -147,9 +147,8 @@ class CalibratedFilter(SpectrumFilter):
         return self._on_bands(values.shape[1])._p_values(scores)
 
     def _p_values(self, scores: Array) -> Array:
-        return np.where(
-            scores > -np.inf, self.ranked_p_values_[np.searchsorted(self.ranked_scores_, scores, "right")], 0
-        )
+        ranks = np.searchsorted(self.ranked_scores_, scores, "right")
+        return np.where(scores > -np.inf, self.ranked_p_values_[ranks], 0)
 
     def _shape_score(self, logs: Array, tones: Array) -> Array:
         return (logs - np.interp(tones, self.knots_, self.centres_)) / np.interp(tones, self.knots_, self.spreads_)

@@ -111,10 +111,8 @@ def edge_shifts(values: Array, noise: Array) -> Array:
     """Where a shifted template fits clearly, its position in `SHIFTS`; elsewhere -1."""
     templates = detail(np.array([template(shift)[-values.shape[1] :] for shift in (0, *SHIFTS)]))
     unshifted, *heights = (templates / np.linalg.norm(templates, axis=1, keepdims=True)) @ values.T
-    least = np.max(
-        [0.8 * np.linalg.norm(detail(values), axis=1), usual_mark(values) / 10 + 4 * noise, 2 * unshifted], 0
-    )
-    return np.where(np.max(heights, axis=0) > least, np.argmax(heights, axis=0), -1)
+    floors = 0.8 * np.linalg.norm(detail(values), axis=1), usual_mark(values) / 10 + 4 * noise, 2 * unshifted
+    return np.where(np.max(heights, axis=0) > np.max(floors, axis=0), np.argmax(heights, axis=0), -1)
 
 
 def with_blood(values: Array) -> Array:

@@ -61,9 +61,8 @@ def predictive(x: Array, y: Array, grid: Array) -> tuple[Array, Array]:
     design, at_grid = features((points - middle) / half_range), features((grid - middle) / half_range)
 
     line = design[point, :2]
-    log_noise = np.full(
-        len(points), np.log((standardised - line @ np.linalg.lstsq(line, standardised)[0]).var() + 1e-8)
-    )
+    residuals = standardised - line @ np.linalg.lstsq(line, standardised)[0]
+    log_noise = np.full(len(points), np.log(residuals.var() + 1e-8))
     for _ in range(ROUNDS):
         curve = regress(design, response, np.exp(log_noise) / counts)
         uncertainty = ((design @ curve.covariance) * design).sum(axis=1)

@@ -226,10 +226,8 @@ def _physical_bounds(simulator: EmulatedSimulator) -> Array:
     for place, axis in enumerate(simulator.space.axes.values()):
         if not axis.is_choice:
             low, inner_low, inner_high, high = np.quantile(axis.levels, [0, 0.02, 0.98, 1], method="nearest")
-            physical[:, place] = (
-                0 <= low <= inner_low - low,
-                any(0 <= end - high <= high - inner_high for end in (1, 100)),
-            )
+            physical[0, place] = 0 <= low <= inner_low - low
+            physical[1, place] = any(0 <= end - high <= high - inner_high for end in (1, 100))
     return physical
 
 

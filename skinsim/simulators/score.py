@@ -110,9 +110,8 @@ class Scorer(BaseEstimator):
 
         table = pd.DataFrame({"tone": [*TONES, "all"], "n": [*sample.tone_counts, sample.tone_counts.sum()]})
         is_clean = len(quiet) >= FEWEST and noise < LEAST_NOISE / 2  # so its fine detail is no cause for doubt
-        counts = self._counts(
-            values[distinct], values[distinct] if is_clean else given + surface, are_copies(given, records)
-        )
+        with_noise = values[distinct] if is_clean else given + surface
+        counts = self._counts(values[distinct], with_noise, are_copies(given, records))
         lows, highs = self._intervals(estimate, (deviations**2).sum(axis=0), counts)
         for name, share, low, high in zip(MEASURES, estimate, lows, highs, strict=True):
             table[[name, f"{name}_low", f"{name}_high"]] = np.transpose([share, low, high])

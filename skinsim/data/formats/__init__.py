@@ -13,7 +13,7 @@ from skinsim.core.spectra import BANDS, WAVELENGTHS
 from skinsim.data import issa
 from skinsim.data.account import Account
 from skinsim.data.cells import Reading, Sheet
-from skinsim.data.formats import arrays, text, typed
+from skinsim.data.formats import arrays, instruments, text, typed
 
 type Reader = Callable[[Path, Account], Reading]
 
@@ -48,15 +48,15 @@ FORMATS: dict[str, Reader] = {  # the first mark that a file has chooses
     "PAR1": typed.read_parquet,
     "\x93NUMPY": arrays.read_npy,
     r"MATLAB 5\.0": arrays.read_mat,
-    _LINE + "BEGIN_DATA_FORMAT": text.read_cgats,
-    _LINE + ">>>.*<<<": text.read_ocean,
-    _LINE + r"Wave *[;\t,].*\n\[nm\]": text.read_avantes,
-    _LINE + "XYDATA": text.read_jasco,
-    r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)": text.read_cary,
-    "PE UV ": text.read_perkin_elmer,
-    r"/\*\*\* Spectra Vista": text.read_spectra_vista,
-    _LINE + r"Data:[\s,]+(Chan\.#[\t,])?Wvl[\t,]": text.read_spectral_evolution,
-    r"ENVI ASCII Plot File[^\n]*\nColumn 1:": text.read_envi_plot,
+    _LINE + "BEGIN_DATA_FORMAT": instruments.read_cgats,
+    _LINE + ">>>.*<<<": instruments.read_ocean,
+    _LINE + r"Wave *[;\t,].*\n\[nm\]": instruments.read_avantes,
+    _LINE + "XYDATA": instruments.read_jasco,
+    r"[^\n]+[,;]\nWavelength \(nm\)[,;][^,;\n]+[,;](\n|Wavelength)": instruments.read_cary,
+    "PE UV ": instruments.read_perkin_elmer,
+    r"/\*\*\* Spectra Vista": instruments.read_spectra_vista,
+    _LINE + r"Data:[\s,]+(Chan\.#[\t,])?Wvl[\t,]": instruments.read_spectral_evolution,
+    r"ENVI ASCII Plot File[^\n]*\nColumn 1:": instruments.read_envi_plot,
     f"(?!{_ZIP})": text.read,
 }
 TABLES: dict[Reader, Callable[[Path], Sheet]] = {  # the formats that can hold parameters
