@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from skinsim.core.errors import InputError
 from skinsim.render import PAPERS
 
@@ -44,6 +42,8 @@ def read_parameters(file: Path | None, assignments: Iterable[str]) -> dict[str, 
 
     Values stay text for `Settings` to convert: YAML itself would read 400:700:10 as a number in base 60.
     """
+    import yaml  # here, since every command imports this file
+
     try:
         values = yaml.load(file.read_bytes(), yaml.BaseLoader) or {} if file else {}
         if not isinstance(values, dict):

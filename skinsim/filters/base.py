@@ -69,8 +69,7 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def decision_function(self, X: Spectra) -> Array:
         """The score, shifted so that zero is the lowest value accepted."""
-        values = as_percent(X, self.takes_fewer_bands)
-        return self._scores_in_blocks(values)["score"] - self._on_bands(values.shape[1]).offset_
+        return self._margins(as_percent(X, self.takes_fewer_bands))
 
     def predict(self, X: Spectra) -> Array:
         """+1 for an accepted spectrum, -1 for any other."""
@@ -78,7 +77,10 @@ class SpectrumFilter(OutlierMixin, BaseEstimator):
 
     def accepts(self, values: Array) -> Array:
         """Whether each spectrum is accepted, for an array already known to be in percent."""
-        return self._scores_in_blocks(values)["score"] >= self._on_bands(values.shape[1]).offset_
+        return self._margins(values) >= 0
+
+    def _margins(self, values: Array) -> Array:
+        return self._scores_in_blocks(values)["score"] - self._on_bands(values.shape[1]).offset_
 
     def verdicts(self, X: Spectra) -> pd.Categorical:
         """The verdicts alone, for spectra already known to be in percent: faster than `explain`."""

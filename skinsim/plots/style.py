@@ -25,7 +25,6 @@ COLOURS = {
     **dict.fromkeys(("undecided", "candidates"), ORANGE),
     "uncovered": PINK,
     "measured": GREY,
-    "invalid": BLACK,
 }
 TONE_SCALE = ScalarMappable(
     Normalize(15, 120),
