@@ -248,8 +248,10 @@ def test_the_expected_curve_is_skin_and_lies_nearer_to_what_is_accepted(model, u
     assert np.median(distances[accepted]) < np.median(distances[~accepted])
 
 
-def test_the_expected_curve_takes_out_a_planted_bump(model, unseen):
-    errors = model.expected(with_bump(unseen[::20], 630, 0.2)) / unseen[::20] - 1
+@pytest.mark.parametrize("gain", [1, 0.1])
+def test_the_expected_curve_takes_out_a_planted_bump_at_any_tone(model, unseen, gain):
+    skin = gain * unseen[::20]
+    errors = model.expected(with_bump(skin, 630, 0.2)) / skin - 1
     assert np.median(np.abs(errors).max(axis=1)) < 0.05
 
 

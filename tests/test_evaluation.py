@@ -77,6 +77,8 @@ def test_the_protocol_finds_the_two_stage_filters_known_weaknesses(faces):
     table = cross_validate(detector, faces, assign_folds(people(faces), 5, 0), trials)
     assert accepted(table, "set").tolist() == pytest.approx([0.943, 0.14, 0.686], abs=0.015)
     assert accepted(table.query("set == 0"), "tone").min() == pytest.approx(0.66, abs=0.05)
+    labs = accepted(cross_validate(detector, faces, faces["lab"], {"real": faces}), "lab")
+    assert [labs.mean(), labs.min()] == pytest.approx([0.927, 0.76], abs=0.015)
 
 
 def test_a_baseline_is_calibrated_on_people_that_it_has_not_seen(faces):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import skinsim
+from examples import kubelka_munk
 from skinsim.core.colorimetry import colour
 from skinsim.core.indices import TONES, tone_class
 from skinsim.core.people import assign_folds, people
@@ -56,6 +57,7 @@ def verdicts(request, issa, skin):
         trials |= {name: as_table(spectra).set_axis(source.index) for name, spectra in made.items()}
     light_earth = earth[skinsim.melanin_index(earth) < 75]
     outside = {"NIST": load_nist(), "earth": as_table(earth), "samples": as_table(colour_samples())}
+    outside["bloodless"] = kubelka_munk.simulate(kubelka_munk.draw(2000, seed).assign(blood=0.0), surface=True)[BANDS]
     outside["noisy earth"] = as_table(light_earth + rng.normal(0, 0.3, light_earth.shape))
     for sets, names in ((trials, ("real", "fakes 1")), (outside, ("NIST", "earth"))):
         sets |= {f"{name} from {BANDS[n]}": sets[name].drop(columns=BANDS[:n]) for name in names for n in (2, 5)}
@@ -93,7 +95,7 @@ def test_what_is_not_skin_is_not(verdicts):
     overall, by_tone = shares(verdicts), shares(verdicts, "tone")
     assert by_tone[[*CURVES, "fakes 1", "samples"]].max() <= 0.01
     assert overall["earth"] <= 0.004 and by_tone["earth", TONES[-1]] <= 0.015
-    assert by_tone["shifted"].max() <= 0.02
+    assert by_tone["shifted"].max() <= 0.02 and by_tone["bloodless"].max() <= 0.03
     assert overall["fakes 1"] <= 0.001 and overall["fakes 0.5"] <= 0.05
     assert by_tone["scaled fakes"].max() <= 0.07 + 0.015  # the standard error among the darkest tone's records
 
